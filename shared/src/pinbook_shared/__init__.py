@@ -1,0 +1,1 @@
+"""Framework-free parts that every recipe uses: `data`, `plot` and `run`."""

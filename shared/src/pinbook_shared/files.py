@@ -1,0 +1,70 @@
+"""Files that appear whole or not at all, their checksums, and the user's cache."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def cache_dir(*parts: str) -> Path:
+    """A path under `PINBOOK_CACHE`, by default the user's cache folder. It is not created."""
+    root = os.environ.get("PINBOOK_CACHE") or platformdirs.user_cache_dir("pinbook")
+    return Path(root, *parts).absolute()
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path; the file or folder made there becomes `path` if the block succeeds.
+
+    A file replaces an existing one. A folder cannot replace one that has content.
+    """
+    scratch = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    try:
+        yield scratch
+        for file in files_under(scratch):
+            with file.open("rb") as written:
+                os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        remove(scratch)
+
+
+def remove(path: Path) -> None:
+    """Delete a file or a folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def files_under(path: Path) -> list[Path]:
+    """The file itself, or a folder's files in a stable order, without Python's bytecode."""
+    if path.is_file():
+        return [path]
+    found = (file for file in path.rglob("*") if "__pycache__" not in file.parts)
+    return sorted(file for file in found if file.is_file())
+
+
+def sha256_file(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def sha256_tree(paths: Iterable[Path]) -> str:
+    """One checksum for files and folders, from their content and names, wherever they lie."""
+    digest = hashlib.sha256()
+    for path in paths:
+        for file in files_under(path):
+            name = file.relative_to(path.parent).as_posix()
+            digest.update(os.fsencode(f"{name}\0{sha256_file(file)}\n"))
+    return digest.hexdigest()
