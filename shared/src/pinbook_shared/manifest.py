@@ -1,0 +1,116 @@
+"""recipe.toml: a recipe's variants, add-ons, downloads, profiles and claims."""
+
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from .errors import InputError, unknown
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+MANIFEST_FILE = "recipe.toml"
+DEFAULT_PROFILE = "quick"
+DEFAULT_VARIANT = "cpu"
+
+
+class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A misspelt key is an error, so that it cannot switch a claim off."""
+
+
+class Packages(Table, frozen=True):
+    """Corrections to what the resolver and the installer would do by themselves."""
+
+    exclude: list[str] = []
+    override: list[str] = []
+    prune: list[str] = []
+    libraries: dict[str, str] = {}
+    wheel_pages: dict[str, str] = {}
+
+
+class Variant(Packages, frozen=True):
+    python: str = "3.11"
+
+
+class Addon(Packages, frozen=True):
+    extends: bool = False
+    tests: str | None = None
+    optional: bool = False
+
+
+class Source(Table, frozen=True):
+    url: str
+    sha256: str
+    credit: str
+    name: str | None = None
+
+    def fetch(self) -> Path:
+        from .data import fetch
+
+        return fetch(self.url, self.sha256, name=self.name)
+
+
+class Claim(Table, frozen=True):
+    metric: str
+    source: str
+    data: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def __post_init__(self) -> None:
+        if (self.at_least is None) == (self.at_most is None):
+            raise ValueError("a claim needs either at_least or at_most")
+
+
+class Profile(Table, frozen=True):
+    description: str
+    data: str | None = None
+    settings: dict[str, Any] = {}
+    claims: list[Claim] = []
+
+
+class Manifest(Table, frozen=True):
+    package: str
+    framework: str
+    summary: str
+    locked_as_of: str
+    variants: dict[str, Variant]
+    profiles: dict[str, Profile]
+    addons: dict[str, Addon] = {}
+    sources: dict[str, Source] = {}
+
+    @property
+    def name(self) -> str:
+        return self.package.replace("_", "-")
+
+    def profile(self, name: str) -> Profile:
+        if name not in self.profiles:
+            raise unknown("profile", name, self.profiles)
+        return self.profiles[name]
+
+    def sources_needed(
+        self, profile_name: str, overrides: Mapping[str, Any], own_data: bool
+    ) -> list[Source]:
+        """What a run downloads: its profile's data, and every source that a setting names."""
+        profile = self.profile(profile_name)
+        named = [*{**profile.settings, **overrides}.values(), None if own_data else profile.data]
+        return [source for name, source in self.sources.items() if name in named]
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def read_manifest(path: Path) -> Manifest:
+    try:
+        return msgspec.convert(read_toml(path), Manifest)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{path}: {error}") from error

@@ -1,0 +1,84 @@
+"""The command line that `pinbook` and an image's entry point have in common."""
+
+import signal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from .errors import InputError
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+EXISTING_PATH = click.Path(exists=True, path_type=Path)
+RUN_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    """Turns bad input into a message and status 2, and Ctrl-C or SIGTERM into status 130."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise BadInput(str(error)) from error
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(130)
+
+
+def stack(*decorators: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _parse_overrides(_: click.Context, __: click.Parameter, pairs: list[str]) -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise click.BadParameter(f"{pair!r} is not of the form KEY=VALUE")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+set_option = click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_parse_overrides,
+    help="Change a setting. May be repeated.",
+)
+
+run_options = stack(
+    click.option("--profile", help="One of the recipe's profiles.  [default: quick]"),
+    click.option("--data", type=EXISTING_PATH, help="Your own data, a file or a folder."),
+    click.option(
+        "--out",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="The run folder.  [default: runs/RECIPE/TIMESTAMP]",
+    ),
+    click.option("--seed", type=int, help="Seeds every random choice.  [default: 0]"),
+    set_option,
+    click.option("--resume", is_flag=True, help="Continue the run in --out from its checkpoint."),
+)
+
+predict_options = stack(
+    click.argument("run_dir", type=RUN_FOLDER),
+    click.argument("source", metavar="INPUT", type=EXISTING_PATH),
+    set_option,
+)
+
+evaluate_options = stack(
+    click.argument("run_dir", type=RUN_FOLDER),
+    click.argument("source", metavar="DATA", type=EXISTING_PATH),
+    set_option,
+)

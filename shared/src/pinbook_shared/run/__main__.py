@@ -1,0 +1,65 @@
+"""Run, predict or evaluate in a recipe's environment: `python -m pinbook_shared.run PACKAGE`."""
+
+import importlib
+import os
+import sys
+from pathlib import Path
+from typing import Any, TextIO
+
+import click
+
+from ..console import stdout
+from ..options import Commands, evaluate_options, predict_options, run_options
+from .claims import print_results
+from .recipe import Recipe
+from .record import to_json
+from .request import complete_request
+
+
+def reserve_stdout() -> TextIO:
+    """Frameworks print from Python and from C: send all that to stderr, and keep stdout."""
+    results = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(2, 1)
+    return results
+
+
+@click.group(cls=Commands)
+def commands() -> None:
+    """A pinbook recipe."""
+
+
+@commands.command()
+@run_options
+@click.pass_obj
+def run(recipe: Recipe[Any], **options: Any) -> None:
+    """Train, and check the profile's claims."""
+    stdout.file = reserve_stdout()
+    folder, record = recipe.carry_out(complete_request(recipe.manifest, **options))
+    print_results(record, stdout)
+    stdout.print(f"Run folder: {folder}", soft_wrap=True)
+    sys.exit(1 if record.claim_failed else 0)
+
+
+@commands.command()
+@predict_options
+@click.pass_obj
+def predict(recipe: Recipe[Any], run_dir: Path, source: Path, overrides: dict[str, str]) -> None:
+    """Print a JSON line for each example, in input order."""
+    with reserve_stdout() as results:
+        for prediction in recipe.predict(run_dir, source, **overrides):
+            results.buffer.write(to_json(prediction) + b"\n")
+
+
+@commands.command()
+@evaluate_options
+@click.pass_obj
+def evaluate(recipe: Recipe[Any], run_dir: Path, source: Path, overrides: dict[str, str]) -> None:
+    """Print the run's metrics on other labelled data, as one JSON object."""
+    with reserve_stdout() as results:
+        results.buffer.write(to_json(recipe.evaluate(run_dir, source, **overrides)) + b"\n")
+
+
+if __name__ == "__main__":
+    package, *arguments = sys.argv[1:]
+    recipe = importlib.import_module(package).recipe
+    commands.main(arguments, prog_name=recipe.manifest.name, obj=recipe)

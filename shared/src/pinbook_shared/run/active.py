@@ -1,0 +1,115 @@
+"""A run in progress: what a recipe's training code talks to."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, Literal, SupportsFloat
+
+from ..errors import InputError, unknown
+from ..files import atomic, remove, sha256_tree
+from ..manifest import Manifest
+from .checkpoints import Checkpoints
+from .claims import judge
+from .metrics import append_metrics, rewind_metrics
+from .record import (
+    CHECKPOINTS_FOLDER,
+    CURVES_FILE,
+    METRICS_FILE,
+    MODEL_FOLDER,
+    RunRecord,
+    write_record,
+)
+
+
+class Run:
+    def __init__(
+        self, manifest: Manifest, record: RunRecord, folder: Path, own_data: Path | None
+    ) -> None:
+        from .view import RunView
+
+        self.folder = folder
+        self.seed = record.seed
+        self.checkpoints = Checkpoints(folder / CHECKPOINTS_FOLDER)
+        self._manifest = manifest
+        self._profile = manifest.profile(record.profile)
+        self._record = record
+        self._own_data = own_data
+        self._clock_zero = time.monotonic() - record.seconds
+        record.status, record.error = "running", None
+        self._save_record()
+        latest = self.checkpoints.latest()
+        self._view = RunView(rewind_metrics(folder / METRICS_FILE, latest.step if latest else None))
+
+    def data(self) -> Path | None:
+        """The user's data, else the profile's download, else None for the recipe's sample."""
+        if self._own_data is None and self._profile.data:
+            return self.source(self._profile.data)
+        return self._own_data
+
+    def source(self, name: str) -> Path:
+        """A download that recipe.toml pins."""
+        if name not in self._manifest.sources:
+            raise unknown("download", name, self._manifest.sources)
+        source = self._manifest.sources[name]
+        self._record.downloads[name] = source.sha256
+        return source.fetch()
+
+    def identify_data(self, fingerprint: str, **facts: Any) -> None:
+        """Record the data's content. Claims apply only to the fingerprint that they name."""
+        if self._record.data.get("fingerprint", fingerprint) != fingerprint:
+            raise InputError(
+                f"cannot resume {self.folder}: {self._own_data or 'the data'} "
+                "is not the data that the run began with"
+            )
+        path = self._own_data and str(self._own_data)
+        self._record.data = {"path": path, "fingerprint": fingerprint, **facts}
+        self._save_record()
+
+    def identify_device(self, name: str) -> None:
+        """Record the device that the framework says it computes on."""
+        self._record.hardware["device"] = name
+
+    def log(self, step: int, **metrics: SupportsFloat) -> None:
+        """Add a line to metrics.jsonl and to the charts. Log a step before its checkpoint."""
+        values = {name: float(value) for name, value in metrics.items()}
+        append_metrics(self.folder / METRICS_FILE, int(step), values)
+        self._view.log(int(step), values)
+
+    def progress(
+        self, total: int, done: int = 0, description: str = "training"
+    ) -> AbstractContextManager[Callable[..., None]]:
+        """A progress bar: `with run.progress(100) as advance: advance(1)`."""
+        return self._view.progress(total, done, description)
+
+    @contextmanager
+    def write_model(self) -> Iterator[Path]:
+        """Yield an empty folder for all that `predict` and `evaluate` will need."""
+        model = self.folder / MODEL_FOLDER
+        with atomic(model) as scratch:
+            scratch.mkdir()
+            yield scratch
+            remove(model)
+        self._record.weights = sha256_tree([model])
+
+    def finish(self, metrics: Mapping[str, SupportsFloat], changed_settings: list[str]) -> None:
+        record = self._record
+        values = {name: float(value) for name, value in metrics.items()}
+        record.metrics = {name: x if math.isfinite(x) else None for name, x in values.items()}
+        record.claims = [judge(claim, record, changed_settings) for claim in self._profile.claims]
+        self._view.save(self.folder / CURVES_FILE)
+        self.end("finished")
+
+    def end(
+        self, status: Literal["finished", "interrupted", "crashed"], error: str | None = None
+    ) -> None:
+        self._record.status, self._record.error = status, error
+        try:
+            self._save_record()
+        finally:
+            self._view.close()
+
+    def _save_record(self) -> None:
+        self._record.seconds = round(time.monotonic() - self._clock_zero, 2)
+        write_record(self.folder, self._record)

@@ -1,0 +1,63 @@
+"""Judge a run's metrics against its profile's claims, and show the result."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from rich.console import Console
+
+from ..manifest import Claim
+from .record import ClaimResult, RunRecord
+
+_STYLES = {"passed": "green", "failed": "bold red", "not_applicable": "dim"}
+
+
+def judge(claim: Claim, record: RunRecord, changed_settings: Sequence[str]) -> ClaimResult:
+    value = record.metrics.get(claim.metric)
+    status: Literal["passed", "failed", "not_applicable"] = "not_applicable"
+    reason = None
+    if record.data.get("fingerprint") != claim.data:
+        reason = "other data"
+    elif changed_settings:
+        reason = f"changed {', '.join(changed_settings)}"
+    else:
+        status = "passed" if _within_bound(claim, value) else "failed"
+    return ClaimResult(
+        metric=claim.metric,
+        at_least=claim.at_least,
+        at_most=claim.at_most,
+        source=claim.source,
+        value=value,
+        status=status,
+        reason=reason,
+    )
+
+
+def _within_bound(claim: Claim, value: float | None) -> bool:
+    low = -math.inf if claim.at_least is None else claim.at_least
+    high = math.inf if claim.at_most is None else claim.at_most
+    return value is not None and math.isfinite(value) and low <= value <= high
+
+
+def describe_bound(claim: Claim | ClaimResult) -> str:
+    return (
+        f"at most {claim.at_most:g}" if claim.at_least is None else f"at least {claim.at_least:g}"
+    )
+
+
+def print_results(record: RunRecord, console: Console) -> None:
+    """The closing table: every metric, beside the claims made about it."""
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table("metric", "value", "claim", "result", title=f"{record.recipe}: {record.profile}")
+    for metric in dict.fromkeys([*record.metrics, *(claim.metric for claim in record.claims)]):
+        value = record.metrics.get(metric)
+        shown = "not a number" if value is None else f"{value:.6g}"
+        claims = [claim for claim in record.claims if claim.metric == metric]
+        if not claims:
+            table.add_row(metric, shown)
+        for claim in claims:
+            result = claim.status.replace("_", " ") + (f": {claim.reason}" if claim.reason else "")
+            table.add_row(metric, shown, describe_bound(claim), Text(result, _STYLES[claim.status]))
+    console.print(table)

@@ -1,0 +1,158 @@
+"""A recipe as a library: run it, then predict and evaluate from the run."""
+
+import importlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from functools import cached_property
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Generic
+
+from ..console import note
+from ..errors import InputError
+from ..files import sha256_tree
+from ..manifest import DEFAULT_PROFILE, MANIFEST_FILE, Manifest, read_manifest
+from .active import Run
+from .folder import own_run_folder
+from .identity import describe_environment
+from .record import MODEL_FOLDER, RECORD_FILE, RunRecord, read_finished_record, read_record
+from .request import Request, complete_request
+from .settings import S, build_settings, changes_that_matter, settings_values
+
+
+@dataclass(frozen=True)
+class SavedRun(Generic[S]):
+    """A finished run, with its model checked against the recorded checksum."""
+
+    folder: Path
+    record: RunRecord
+    settings: S
+
+    @property
+    def model(self) -> Path:
+        return self.folder / MODEL_FOLDER
+
+
+class Recipe(Generic[S]):
+    """Ties a package's settings to its `training` and `inference` modules, imported on use."""
+
+    def __init__(self, package: str, settings_type: type[S]) -> None:
+        self.package = package
+        self.settings_type = settings_type
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        # A wheel carries the manifest inside the package; a checkout has it above src/.
+        installed = self._package_folder / MANIFEST_FILE
+        in_checkout = self._package_folder.parent.parent / MANIFEST_FILE
+        return read_manifest(installed if installed.exists() else in_checkout)
+
+    def settings(self, profile: str = DEFAULT_PROFILE, /, **changes: Any) -> S:
+        """A profile's settings, with changes."""
+        values = {**self.manifest.profile(profile).settings, **changes}
+        return build_settings(self.settings_type, values)
+
+    def run(
+        self,
+        settings: S | None = None,
+        workdir: str | Path | None = None,
+        *,
+        profile: str | None = None,
+        data: str | Path | None = None,
+        seed: int | None = None,
+        resume: bool = False,
+    ) -> RunRecord:
+        """Train into `workdir`. `profile` gives the claims, and whatever is not passed."""
+        request = complete_request(
+            self.manifest,
+            profile=profile,
+            data=None if data is None else Path(data),
+            out=None if workdir is None else Path(workdir),
+            seed=seed,
+            overrides={} if settings is None else settings_values(settings),
+            resume=resume,
+        )
+        return self.carry_out(request)[1]
+
+    def carry_out(self, request: Request) -> tuple[Path, RunRecord]:
+        settings = self.settings(request.profile, **request.overrides)
+        with own_run_folder(request, self.manifest.name) as folder:
+            if (folder / RECORD_FILE).exists():
+                record = self._resumed_record(folder, settings)
+            else:
+                if request.resume:
+                    note(f"{folder} holds no run to resume, so a new one starts.")
+                record = self._new_record(request, settings)
+            if record.status != "finished":
+                self._train(settings, Run(self.manifest, record, folder, request.data), request)
+        return folder, record
+
+    def predict(
+        self, run_dir: str | Path, source: str | Path, /, **changes: Any
+    ) -> Iterator[dict[str, Any]]:
+        """One result for each example in `source`, in its order."""
+        saved = self.load(Path(run_dir), changes)
+        return self._module("inference").predict(saved, Path(source))
+
+    def evaluate(
+        self, run_dir: str | Path, data: str | Path, /, **changes: Any
+    ) -> dict[str, float]:
+        """The run's metrics on other labelled data."""
+        saved = self.load(Path(run_dir), changes)
+        return self._module("inference").evaluate(saved, Path(data))
+
+    def load(self, folder: Path, changes: Mapping[str, Any] | None = None) -> SavedRun[S]:
+        record = read_finished_record(folder)
+        if record.recipe != self.manifest.name:
+            raise InputError(f"{folder} is a run of {record.recipe}, not of {self.manifest.name}")
+        if sha256_tree([folder / MODEL_FOLDER]) != record.weights:
+            raise InputError(
+                f"{folder / MODEL_FOLDER} is missing or damaged: "
+                f"it does not match the checksum in {RECORD_FILE}"
+            )
+        settings = build_settings(self.settings_type, {**record.settings, **(changes or {})})
+        self._require_settings_of(record, settings, folder)
+        return SavedRun(folder, record, settings)
+
+    def _train(self, settings: S, run: Run, request: Request) -> None:
+        try:
+            metrics = self._module("training").train(settings, run)
+            run.finish(metrics, changes_that_matter(settings, self.settings(request.profile)))
+        except KeyboardInterrupt:
+            run.end("interrupted")
+            raise
+        except BaseException as error:
+            run.end("crashed", f"{type(error).__name__}: {error}")
+            raise
+
+    def _new_record(self, request: Request, settings: S) -> RunRecord:
+        return RunRecord(
+            recipe=self.manifest.name,
+            profile=request.profile,
+            seed=request.seed,
+            settings=settings_values(settings),
+            started=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            data={"path": request.data and str(request.data)},
+            **describe_environment(self._package_folder),
+        )
+
+    def _resumed_record(self, folder: Path, settings: S) -> RunRecord:
+        record = read_record(folder)
+        self._require_settings_of(record, settings, folder)
+        return record
+
+    def _require_settings_of(self, record: RunRecord, settings: S, folder: Path) -> None:
+        recorded = build_settings(self.settings_type, record.settings)
+        if changed := changes_that_matter(settings, recorded):
+            raise InputError(
+                f"the run in {folder} has {changed[0]}={getattr(recorded, changed[0])}; "
+                "only a new run can change that"
+            )
+
+    def _module(self, name: str) -> ModuleType:
+        return importlib.import_module(f"{self.package}.{name}")
+
+    @property
+    def _package_folder(self) -> Path:
+        return Path(importlib.import_module(self.package).__path__[0])

@@ -1,0 +1,89 @@
+"""The options of `run`, completed from the defaults or from the run that is resumed."""
+
+import itertools
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..manifest import DEFAULT_PROFILE, Manifest
+from .record import RECORD_FILE, RunRecord, read_record
+
+MAX_SEED = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Request:
+    profile: str
+    data: Path | None
+    out: Path | None
+    seed: int
+    overrides: Mapping[str, Any]
+    resume: bool
+
+
+def complete_request(
+    manifest: Manifest,
+    *,
+    profile: str | None,
+    data: Path | None,
+    out: Path | None,
+    seed: int | None,
+    overrides: Mapping[str, Any],
+    resume: bool,
+) -> Request:
+    if resume and out is None:
+        raise InputError("--resume needs --out, the folder of the run to continue")
+    if resume and out and (out / RECORD_FILE).exists():
+        earlier = read_record(out)
+        _require_same(earlier, out, recipe=manifest.name, profile=profile, seed=seed)
+        profile, seed = earlier.profile, earlier.seed
+        overrides = {**earlier.settings, **overrides}
+        if data is None and earlier.data.get("path"):
+            data = Path(earlier.data["path"])
+    profile = DEFAULT_PROFILE if profile is None else profile
+    manifest.profile(profile)
+    if data is not None and not data.exists():
+        raise InputError(f"{data}: no such file or folder")
+    if not 0 <= (seed or 0) <= MAX_SEED:
+        raise InputError(f"the seed must be from 0 to {MAX_SEED}, not {seed}")
+    return Request(profile, data and absolute(data), out, seed or 0, overrides, resume)
+
+
+def _require_same(earlier: RunRecord, folder: Path, **given: object) -> None:
+    for name, value in given.items():
+        if value is not None and value != getattr(earlier, name):
+            raise InputError(
+                f"cannot resume {folder}: its {name} is {getattr(earlier, name)}, not {value}"
+            )
+
+
+def absolute(path: Path) -> Path:
+    """An absolute path that keeps its last name, since a link's ending may tell the format."""
+    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+
+
+def make_run_folder(out: Path | None, recipe: str) -> tuple[Path, list[Path]]:
+    """Make `out`, or a new runs/RECIPE/TIMESTAMP. Also returns the folders made, deepest first."""
+    stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
+    for attempt in itertools.count(1):
+        folder = absolute(out or Path("runs", recipe, stamp + f"-{attempt}" * (attempt > 1)))
+        made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+        try:
+            folder.mkdir(parents=True, exist_ok=out is not None)
+            break
+        except OSError as error:
+            if out is not None or not folder.exists():
+                raise InputError(
+                    f"cannot make the run folder {folder}: {error.strerror}"
+                ) from error
+    return folder, made
+
+
+def remove_if_empty(folders: list[Path]) -> None:
+    for folder in folders:
+        if folder.is_dir() and not any(folder.iterdir()):
+            folder.rmdir()

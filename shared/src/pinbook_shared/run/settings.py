@@ -1,0 +1,57 @@
+"""Build and compare a recipe's settings dataclass."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, TypeVar, get_type_hints
+
+import msgspec
+
+from ..errors import InputError, unknown
+
+S = TypeVar("S")
+
+
+class Neutral:
+    """Marks a setting that no claim depends on: `workers: Annotated[int, Neutral] = 2`."""
+
+
+def build_settings(kind: type[S], values: Mapping[str, Any]) -> S:
+    """Check `values`, which may be text from a command line, and fill in the defaults."""
+    hints = get_type_hints(kind, include_extras=True)
+    checked = {}
+    for name, value in values.items():
+        if name not in hints:
+            raise unknown("setting", name, hints)
+        try:
+            checked[name] = _convert(value, hints[name])
+        except msgspec.ValidationError as error:
+            raise InputError(f"setting {name}={value}: {error}") from error
+    return kind(**checked)
+
+
+def _convert(value: Any, hint: Any) -> Any:
+    try:
+        converted = msgspec.convert(value, hint, strict=False)
+    except msgspec.ValidationError as error:
+        # msgspec reads numbers as JSON does, which leaves out ".5", "1." and "10_000".
+        try:
+            converted = msgspec.convert(float(value), hint, strict=False)
+        except (TypeError, ValueError, msgspec.ValidationError):
+            raise error from None
+    if isinstance(converted, float) and not math.isfinite(converted):
+        raise msgspec.ValidationError("Expected a finite number")
+    return converted
+
+
+def settings_values(settings: Any) -> dict[str, Any]:
+    return msgspec.to_builtins(settings)
+
+
+def changes_that_matter(settings: Any, reference: Any) -> list[str]:
+    """Names of the settings that differ from `reference`, leaving out the neutral ones."""
+    return [
+        name
+        for name, hint in get_type_hints(type(settings), include_extras=True).items()
+        if Neutral not in getattr(hint, "__metadata__", ())
+        and getattr(settings, name) != getattr(reference, name)
+    ]
