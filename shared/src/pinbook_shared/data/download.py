@@ -1,0 +1,207 @@
+"""The download cache: a file is fetched once, checked, and never half there."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from urllib.parse import quote, unquote, urlsplit
+
+from ..errors import InputError
+from ..files import PARTIAL_SUFFIX, cache_dir, sha256_file
+from .archives import open_archive
+
+Pin = str | Mapping[str, str]
+
+HUB = "https://huggingface.co/"
+MAX_DOWNLOAD_BYTES = 64 << 30
+TIMEOUT_SECONDS = 30
+MAX_ATTEMPTS_WITHOUT_PROGRESS = 3
+
+
+class SourceError(Exception):
+    """One source did not deliver. The message holds no address, since one may hold a credential."""
+
+
+def fetch(url: str, sha256: Pin, *, name: str | None = None) -> Path:
+    """The cached copy of `url`, downloaded first if it is missing or damaged.
+
+    `sha256` is the file's checksum or, for an archive that has no stable one, its members' by name.
+    `name` is the file's name in the cache and in `PINBOOK_DATA_MIRROR`; by default, the address's.
+    """
+    name = name or unquote(urlsplit(url).path.rpartition("/")[2])
+    if name in ("", "..") or Path(name).name != name:
+        raise InputError(f"a download needs a plain file name, not {name!r}")
+    checksums = [sha256] if isinstance(sha256, str) else sorted(sha256.values())
+    if not checksums or not all(re.fullmatch("[0-9a-f]{64}", digits) for digits in checksums):
+        raise InputError(f"{name}: a checksum is 64 lower-case hexadecimal digits, not {sha256!r}")
+
+    key = sha256 if isinstance(sha256, str) else hashlib.sha256(str(checksums).encode()).hexdigest()
+    target = cache_dir("downloads", key, name)
+    if _is_intact(target, sha256):
+        return target
+
+    from filelock import FileLock
+
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(target.with_name(".lock")):
+            # Another run may have fetched it while this one waited for the lock.
+            if not _is_intact(target, sha256):
+                _fetch_from_any_source(url, sha256, target)
+    except OSError as error:
+        raise InputError(
+            f"cannot save {name} in the cache {cache_dir('downloads')}: {error.strerror}. "
+            "Set PINBOOK_CACHE to a writable folder with enough space."
+        ) from None
+    return target
+
+
+def _is_intact(path: Path, sha256: Pin) -> bool:
+    return path.is_file() and _mismatch(path, sha256) is None
+
+
+def _mismatch(path: Path, sha256: Pin) -> str | None:
+    """How the file differs from what is pinned, if it does."""
+    if isinstance(sha256, str):
+        found = sha256_file(path)
+        return None if found == sha256 else f"sha256 {found} instead of {sha256}"
+    missing = dict(sha256)
+    try:
+        with open_archive(path) as members:
+            for member in members:
+                if member.name in missing:
+                    digest, file = hashlib.sha256(), member.open()
+                    while block := file.read(1 << 20):
+                        digest.update(block)
+                    if digest.hexdigest() != missing.pop(member.name):
+                        return f"its member {member.name} differs"
+    except InputError:
+        return "it is not an intact archive"
+    return f"it lacks the member {min(missing)}" if missing else None
+
+
+def _sources(url: str, name: str) -> Iterator[tuple[str, str | Path]]:
+    """Where to look, in order, each under a description that is safe to print."""
+    mirror = os.environ.get("PINBOOK_DATA_MIRROR", "")
+    if mirror.lower().startswith("file://"):
+        yield "PINBOOK_DATA_MIRROR", Path(unquote(mirror[len("file://") :]), name)
+    elif "://" in mirror:
+        folder, mark, query = mirror.partition("?")
+        yield "PINBOOK_DATA_MIRROR", f"{folder.rstrip('/')}/{quote(name)}{mark}{query}"
+    elif mirror:
+        yield "PINBOOK_DATA_MIRROR", Path(mirror, name).expanduser()
+
+    endpoint = os.environ.get("HF_ENDPOINT")
+    if endpoint and url.startswith(HUB):
+        yield "HF_ENDPOINT", f"{endpoint.rstrip('/')}/{url.removeprefix(HUB)}"
+    else:
+        yield urlsplit(url).hostname or "the address", url
+
+
+def _fetch_from_any_source(url: str, sha256: Pin, target: Path) -> None:
+    from ..console import note
+
+    failures: list[str] = []
+    for description, source in _sources(url, target.name):
+        if failures:
+            note(f"{target.name}: {failures[-1]}; trying {description}")
+        try:
+            _fetch_from(source, sha256, target)
+        except SourceError as error:
+            failures.append(f"{description}: {error}")
+        else:
+            return
+    raise InputError(
+        f"cannot get {target.name} ({'; '.join(failures)}). Get the file another way, "
+        "and set PINBOOK_DATA_MIRROR to its folder."
+    )
+
+
+def _fetch_from(source: str | Path, sha256: Pin, target: Path) -> None:
+    if isinstance(source, Path):
+        partial = target.with_name(f".copy{PARTIAL_SUFFIX}")
+        if not (source.is_file() and os.access(source, os.R_OK)):
+            raise SourceError("no such readable file")
+        shutil.copyfile(source, partial)
+    else:
+        partial = target.with_name(f".download{PARTIAL_SUFFIX}")
+        resumed = partial.exists()
+        _download(source, partial, target.name)
+        if resumed and not _is_intact(partial, sha256):
+            # The bytes of the earlier attempt may be the wrong ones.
+            partial.unlink()
+            _download(source, partial, target.name)
+
+    if mismatch := _mismatch(partial, sha256):
+        partial.unlink()
+        raise SourceError(f"wrong checksum, {mismatch}")
+    with partial.open("rb") as file:
+        os.fsync(file.fileno())
+    partial.replace(target)
+
+
+def _download(url: str, partial: Path, name: str) -> None:
+    """Complete `partial`, picking up again after a broken connection."""
+    import requests
+    import urllib3
+
+    furthest = stalled = 0
+    while stalled < MAX_ATTEMPTS_WITHOUT_PROGRESS:
+        try:
+            return _request_remainder(url, partial, name)
+        except requests.exceptions.SSLError:
+            raise SourceError(
+                "no trusted TLS connection; set SSL_CERT_FILE to your network's certificate bundle"
+            ) from None
+        except requests.exceptions.ProxyError:
+            raise SourceError("the proxy cannot be reached, or refused") from None
+        except (requests.ConnectionError, requests.Timeout):
+            raise SourceError("no connection") from None
+        except (urllib3.exceptions.LocationValueError, requests.RequestException, ValueError):
+            raise SourceError("not a usable http or https address") from None
+        except urllib3.exceptions.HTTPError:
+            size = partial.stat().st_size
+            stalled = 0 if size > furthest else stalled + 1
+            furthest = max(furthest, size)
+    raise SourceError("the connection keeps breaking; run again to continue the download")
+
+
+def _request_remainder(url: str, partial: Path, name: str) -> None:
+    import requests
+    from rich.progress import DownloadColumn, Progress, TransferSpeedColumn
+
+    from ..console import note, stderr
+
+    bundle = os.environ.get("SSL_CERT_FILE")
+    if bundle and url.startswith("https") and not Path(bundle).is_file():
+        raise SourceError(f"SSL_CERT_FILE names {bundle}, which is not a file")
+    done = partial.stat().st_size if partial.exists() else 0
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={done}-"} if done else {})
+    with requests.get(
+        url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS, verify=bundle or True
+    ) as response:
+        if done and response.status_code == requests.codes.range_not_satisfiable:
+            return
+        if not response.ok:
+            raise SourceError(f"HTTP status {response.status_code}")
+        if response.status_code != requests.codes.partial_content:
+            done = 0
+        remaining = response.raw.length_remaining
+        note(f"Downloading {name}")
+        columns = *Progress.get_default_columns(), DownloadColumn(), TransferSpeedColumn()
+        with (
+            partial.open("ab" if done else "wb") as file,
+            Progress(
+                *columns, console=stderr, transient=True, disable=not stderr.is_terminal
+            ) as bar,
+        ):
+            task = bar.add_task("", total=remaining and done + remaining, completed=done)
+            # The checksum is of the bytes as stored, even if a server calls a .gz file "encoded".
+            for block in response.raw.stream(1 << 16, decode_content=False):
+                if max(file.tell(), remaining or 0) > MAX_DOWNLOAD_BYTES:
+                    partial.unlink()
+                    raise SourceError(f"larger than the limit of {MAX_DOWNLOAD_BYTES >> 30} GiB")
+                file.write(block)
+                bar.advance(task, len(block))

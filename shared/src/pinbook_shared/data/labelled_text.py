@@ -1,0 +1,209 @@
+"""Labelled text from a file, a folder or an archive, in a form that depends only on content."""
+
+import hashlib
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ..console import note
+from ..errors import InputError
+from .archives import is_archive
+from .layouts import UNSPLIT, Collection, Part, find_parts
+from .numbers import parse_number
+from .splits import split_indices
+from .tables import listed
+from .texts import clean, iter_labelled_rows
+
+TEST_FRACTION = 0.2
+# Not the run's seed: runs that differ in seed are scored on the same texts.
+SPLIT_SEED = 0
+MAX_ROWS = 20_000_000
+MAX_CHARACTERS = 4_000_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledText:
+    texts: list[str] = field(repr=False)
+    labels: np.ndarray
+    """Each text's position in the list of classes."""
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+
+@dataclass(frozen=True, eq=False)
+class TextData:
+    train: LabelledText
+    validation: LabelledText | None
+    test: LabelledText
+    classes: list[str]
+    """Numbers by value, then words in alphabetical order."""
+    fingerprint: str
+    """Identifies the texts, their classes' positions and the split, whatever the file format."""
+
+
+# A text's checksum, the text, and its label as written. Rows sort by checksum: a fixed shuffle.
+Example = tuple[bytes, str, str]
+
+
+def read_labelled_text(
+    path: str | Path, *, text_column: str | None = None, label_column: str | None = None
+) -> TextData:
+    """Training and test data. Where there is no test part, a fixed fifth is held out."""
+    path = Path(path)
+    parts = {
+        part: _collect(path, rows) for part, rows in _open(path, text_column, label_column).items()
+    }
+    train = parts.pop("train", None) or parts.pop(UNSPLIT, None)
+    if train is None:
+        raise InputError(f"{path}: there is {' and '.join(parts)} data, but no train data")
+    classes = _classes(path, train, [row for rows in parts.values() for row in rows])
+    positions = _positions(path, classes, [train, *parts.values()])
+
+    if "test" not in parts and "validation" in parts:
+        note(f"{path}: there is no test data, so the validation data is used as the test")
+        parts["test"] = parts.pop("validation")
+    for rows in (train, *parts.values()):
+        rows.sort(key=lambda row: (row[0], positions[row[2]]))
+    if "test" not in parts:
+        train, parts["test"] = _hold_out(path, train, positions)
+    parts["train"] = train
+
+    digest = hashlib.sha256()
+    data = {}
+    for part, rows in sorted(parts.items()):
+        data[part] = _labelled(rows, positions)
+        digest.update(f"{part} {len(rows)}\n".encode())
+        digest.update(b"".join(checksum for checksum, _, _ in rows))
+        digest.update(data[part].labels.astype("<i8").tobytes())
+    return TextData(
+        data["train"], data.get("validation"), data["test"], classes, digest.hexdigest()
+    )
+
+
+def read_evaluation_text(
+    path: str | Path,
+    classes: Sequence[str],
+    *,
+    text_column: str | None = None,
+    label_column: str | None = None,
+) -> LabelledText:
+    """The test part of `path`, or all of it if it has none, labelled by a model's `classes`."""
+    path = Path(path)
+    parts = _open(path, text_column, label_column)
+    part = next(part for part in ("test", "validation", "train", UNSPLIT) if part in parts)
+    rows = _collect(path, parts[part])
+    positions = _positions(path, classes, [rows])
+    return _labelled(sorted(rows, key=lambda row: (row[0], positions[row[2]])), positions)
+
+
+def _open(
+    path: Path, text_column: str | None, label_column: str | None
+) -> dict[str, Iterator[tuple[str, str]]]:
+    """Each part's texts and labels, not yet read."""
+    if not (path.is_dir() or is_archive(path)):
+        return {UNSPLIT: iter_labelled_rows(path, text_column, label_column)}
+    collection = Collection(path)
+
+    def rows(part: Part) -> Iterator[tuple[str, str]]:
+        for name in part.tables:
+            yield from iter_labelled_rows(collection.table_path(name), text_column, label_column)
+        for name, label in part.documents:
+            yield collection.read_document(name), label
+
+    return {name: rows(part) for name, part in find_parts(collection).items()}
+
+
+def _collect(path: Path, rows: Iterable[tuple[str, str]]) -> list[Example]:
+    examples = []
+    characters = empty = 0
+    for text, label in rows:
+        text = clean(text)
+        examples.append((hashlib.sha256(text.encode()).digest(), text, label))
+        characters += len(text)
+        empty += not text
+        if characters > MAX_CHARACTERS or len(examples) > MAX_ROWS:
+            raise InputError(
+                f"{path}: past the limit of {MAX_ROWS:,} texts or {MAX_CHARACTERS:,} characters"
+            )
+    if empty == len(examples):
+        raise InputError(f"{path}: every text is empty")
+    if empty:
+        note(f"{path}: {empty:,} of {len(examples):,} texts are empty, and are kept")
+    return examples
+
+
+def _spelling(label: str) -> str:
+    """A label without what spreadsheets vary: " 1.0" and "1" are both "1"."""
+    label = " ".join(unicodedata.normalize("NFKC", label).split())
+    # Long codes have more digits than a float holds.
+    number = _value(label) if len(label) < 16 or not label.isdigit() else None
+    return str(int(number)) if number is not None and number.is_integer() else label
+
+
+def _value(label: str) -> float | None:
+    number = parse_number(label, ".")
+    return parse_number(label, ",") if number is None else number
+
+
+def _key(label: str) -> str:
+    """Labels with one key are one class. "Positive" and "positive." are."""
+    return _spelling(label).casefold().rstrip(".。")
+
+
+def _classes(path: Path, train: list[Example], others: list[Example]) -> list[str]:
+    spellings: dict[str, Counter[str]] = {}
+    for label, count in sorted(Counter(label for _, _, label in train).items()):
+        spellings.setdefault(_key(label), Counter())[_spelling(label)] += count
+    names = {key: counts.most_common(1)[0][0] for key, counts in spellings.items()}
+    if len(names) < 2:
+        raise InputError(
+            f"{path}: every training text has the label {listed(list(names.values()))}, "
+            "and at least two classes are needed"
+        )
+    elsewhere = set(map(_key, {label for _, _, label in others}))
+    if lone := [
+        names[key] for key in names if spellings[key].total() == 1 and key not in elsewhere
+    ]:
+        raise InputError(
+            f"{path}: only one text has the label {listed(lone, 5)}. Each class needs two or "
+            "more: correct the label, add texts, or choose another column with "
+            "--set label_column=NAME."
+        )
+    return sorted(names.values(), key=lambda name: (_value(name) is None, _value(name), _key(name)))
+
+
+def _positions(path: Path, classes: Sequence[str], parts: list[list[Example]]) -> dict[str, int]:
+    """The class of each label as it is written."""
+    known = {_key(name): position for position, name in enumerate(classes)}
+    labels = {label for rows in parts for _, _, label in rows}
+    if unknown := sorted(label for label in labels if _key(label) not in known):
+        raise InputError(
+            f"{path}: the labels {listed(unknown, 5)} are not among the training data's classes, "
+            f"{listed(classes)}. Write the labels the same way in both."
+        )
+    return {label: known[_key(label)] for label in labels}
+
+
+def _hold_out(
+    path: Path, rows: list[Example], positions: dict[str, int]
+) -> tuple[list[Example], list[Example]]:
+    """Split distinct texts, so that no copy of a test text is trained on."""
+    class_of_text = {checksum: positions[label] for checksum, _, label in rows}
+    checksums = list(class_of_text)
+    fractions = (1 - TEST_FRACTION, TEST_FRACTION)
+    _, chosen = split_indices(list(class_of_text.values()), fractions, SPLIT_SEED)
+    held_out = {checksums[index] for index in chosen}
+    if not held_out:
+        raise InputError(f"{path}: {len(checksums)} different texts are too few to hold out a test")
+    train = [row for row in rows if row[0] not in held_out]
+    return train, [row for row in rows if row[0] in held_out]
+
+
+def _labelled(rows: list[Example], positions: dict[str, int]) -> LabelledText:
+    labels = np.array([positions[label] for _, _, label in rows], dtype=np.int64)
+    return LabelledText([text for _, text, _ in rows], labels)

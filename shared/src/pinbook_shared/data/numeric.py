@@ -1,0 +1,209 @@
+"""Tables of numbers. A cell that is empty or not a number is named by row and column."""
+
+import math
+import re
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from ..console import note
+from ..errors import InputError
+from .delimited import Row
+from .formats import Sheet
+from .numbers import looks_like_number, parse_number
+from .tables import Header, Table, find_column, listed, open_table
+
+BLOCK_CELLS = 100_000
+MAX_CELLS = 200_000_000
+MAX_CELLS_NAMED = 5
+INDEX_COLUMN = re.compile(r"|Unnamed: 0|__index_level_0__")
+TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|合计|总计|小计)[:：]?\s*", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class NumericTable:
+    source: str
+    """The file, for messages."""
+    columns: list[str]
+    named: bool
+    """False where the file has no header, and the columns are called "1", "2" and so on."""
+    values: np.ndarray
+    """Finite float64 numbers, a row for each row of the file that is not empty."""
+
+    def index(self, name: str) -> int:
+        """The position of a column, whatever its letter case."""
+        return find_column(self.source, self.columns, name)
+
+
+def read_numeric_table(
+    path: str | Path, *, columns: Sequence[str] | None = None, ignore: Sequence[str] = ()
+) -> NumericTable:
+    """The given `columns` in that order, or all but those to `ignore`. Others may hold anything.
+
+    A file without a header has no names to match, so `columns` does not apply to it.
+    """
+    blocks: list[NumericTable] = []
+    cells = 0
+    for block in iter_numeric_table(path, columns=columns, ignore=ignore):
+        blocks.append(block)
+        cells += block.values.size
+        if cells > MAX_CELLS:
+            raise InputError(f"{path}: past the limit of {MAX_CELLS:,} numbers")
+    return replace(blocks[0], values=np.concatenate([block.values for block in blocks]))
+
+
+def iter_numeric_table(
+    path: str | Path, *, columns: Sequence[str] | None = None, ignore: Sequence[str] = ()
+) -> Iterator[NumericTable]:
+    """What `read_numeric_table` returns, a block of rows at a time."""
+    table = open_table(Path(path), _find_header)
+    chosen = _choose_columns(table, columns, ignore)
+    names = [table.header.names[index] for index in chosen]
+    decimal_mark = _find_decimal_mark(table, chosen)
+    rows = _checked_rows(table)
+    while block := list(islice(rows, max(BLOCK_CELLS // len(table.header.names), 1))):
+        values = _parse(table, block, chosen, decimal_mark)
+        yield NumericTable(table.source, names, table.header.named, values)
+
+
+def _find_header(sheet: Sheet, head: list[Row]) -> Header:
+    """The widest row of words above the first row of numbers, if there is one."""
+    if sheet.has_schema:
+        return Header(head[0][1], head[0][0])
+    filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
+    numbers = [sum(map(looks_like_number, cells)) for _, cells in head]
+    if not any(numbers):
+        raise InputError(f"{sheet.source}: found no row of numbers below {listed(head[0][1], 5)}")
+    usual = statistics.mode(count for count, found in zip(filled, numbers, strict=True) if found)
+    first = next(
+        index
+        for index, found in enumerate(numbers)
+        if found and (filled[index] >= usual or 2 * found > filled[index])
+    )
+    number, cells = head[first]
+    names = [cell.strip() for cell in cells if cell.strip()]
+    if first == 0 and len(names) > 2 and names == [str(name) for name in range(len(names))]:
+        return Header(cells, number)  # pandas writes these for columns that have no names.
+
+    # Of rows equally wide, the first that no empty row parts from the numbers.
+    def likeness(index: int) -> tuple[int, int]:
+        return filled[index], head[index][0] - index
+
+    words = [
+        index for index in range(first) if not numbers[index] and filled[index] >= min(usual, 2)
+    ]
+    if words:
+        number, cells = head[max(words, key=likeness)]
+        return Header(cells, number)
+
+    first = next(index for index in range(first + 1) if numbers[index] or filled[index] > 1)
+    used = {index for _, row in head[first:] for index, cell in enumerate(row) if cell.strip()}
+    width = statistics.mode(len(row) for _, row in head[first:])
+    start, end = min(used), min(max(used) + 1, width)
+    names = [""] * start + [str(column + 1) for column in range(end - start)]
+    return Header(names, head[first][0] - 1, named=False)
+
+
+def _choose_columns(
+    table: Table, columns: Sequence[str] | None, ignore: Sequence[str]
+) -> list[int]:
+    names = table.header.names
+    if columns is not None and table.header.named:
+        return [find_column(table.source, names, name) for name in columns]
+    ignored = {find_column(table.source, names, name) for name in ignore}
+    chosen = [
+        find_column(table.source, names, name)
+        for index, name in enumerate(names)
+        if index not in ignored and not INDEX_COLUMN.fullmatch(name)
+    ]
+    if not chosen:
+        raise InputError(f"{table.source}: no column is left to read")
+    if INDEX_COLUMN.fullmatch(names[0]) and next(table.rows())[1][0].strip():
+        note(f"{table.source}: the first column has no name, so it is left out as the row index")
+    return chosen
+
+
+def _checked_rows(table: Table) -> Iterator[Row]:
+    names = table.header.names
+    unnamed = [
+        index for index, name in enumerate(names) if not name and index >= table.header.named
+    ]
+    for number, cells in table.rows():
+        if TOTAL.fullmatch(cells[0]):
+            raise InputError(f"{table.source}, row {number}: this is a row of totals. Delete it.")
+        for index in unnamed:
+            if cells[index].strip():
+                raise InputError(
+                    f"{table.source}, row {number}: column {index + 1} has no name in the header, "
+                    f"but holds {listed([cells[index]])}"
+                )
+        yield number, cells
+
+
+def _find_decimal_mark(table: Table, chosen: list[int]) -> str:
+    """The mark of the first cell that can be read in only one way."""
+    doubt = None
+    for number, cells in table.rows():
+        for index in chosen:
+            cell = cells[index]
+            if cell.isdigit():
+                continue
+            with_point, with_comma = parse_number(cell, "."), parse_number(cell, ",")
+            if with_point == with_comma:
+                continue
+            if with_point is None or with_comma is None:
+                return "," if with_point is None else "."
+            # Files with semicolons come from places where 1.234 is often a thousand and more.
+            if not doubt and ("." not in cell or table.sheet.separator == ";"):
+                doubt = (
+                    f"{table.source}, row {number}, column {table.header.names[index]!r}: "
+                    f"{cell!r} could be {with_point:g} or {with_comma:g}. Save the table with "
+                    "commas between cells, a decimal point and no mark between thousands."
+                )
+    if doubt:
+        raise InputError(doubt)
+    return "."
+
+
+def _parse(table: Table, block: list[Row], chosen: list[int], decimal_mark: str) -> np.ndarray:
+    cells = [row[index] for _, row in block for index in chosen]
+    values = _parse_plain(cells, decimal_mark)
+    if values is None:
+        values = np.array([parse_number(cell, decimal_mark) for cell in cells], dtype=float)
+    faults = np.flatnonzero(~np.isfinite(values))
+    if len(faults):
+        lines = [
+            f"row {block[fault // len(chosen)][0]}, "
+            f"column {table.header.names[chosen[fault % len(chosen)]]!r}: "
+            + _fault(cells[fault], decimal_mark)
+            for fault in faults[:MAX_CELLS_NAMED]
+        ]
+        more = ["and more"] * (len(faults) > MAX_CELLS_NAMED)
+        raise InputError(f"{table.source}, " + "; ".join(lines + more))
+    return values.reshape(len(block), len(chosen))
+
+
+def _parse_plain(cells: list[str], decimal_mark: str) -> np.ndarray | None:
+    """The fast way, for cells that have no marks between thousands."""
+    joined = "".join(cells)
+    if "_" in joined or (decimal_mark == "," and "." in joined):
+        return None
+    plain = (cell.replace(",", ".") for cell in cells) if decimal_mark == "," else cells
+    try:
+        return np.fromiter(map(float, plain), dtype=float, count=len(cells))
+    except ValueError:
+        return None
+
+
+def _fault(cell: str, decimal_mark: str) -> str:
+    if not cell.strip():
+        return "the cell is empty"
+    if math.isinf(parse_number(cell, decimal_mark) or 0):
+        return f"{listed([cell])} is too large"
+    if looks_like_number(cell):
+        return f"{listed([cell])} does not fit the decimal mark {decimal_mark!r} of earlier cells"
+    return f"{listed([cell])} is not a number"

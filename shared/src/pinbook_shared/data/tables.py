@@ -1,0 +1,125 @@
+"""A file as one table: named columns over rows of equal length, below whatever title it has."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import InputError
+from .delimited import Row
+from .formats import Sheet, read_sheets
+
+HEAD_ROWS = 100
+
+
+class Header(NamedTuple):
+    names: list[str]
+    row: int
+    """The data starts below the row with this number."""
+    named: bool = True
+    """False where the file has no header, and the columns go by their numbers."""
+
+
+HeaderFinder = Callable[[Sheet, list[Row]], Header]
+"""Given the first rows that are not empty, finds the header or raises InputError."""
+
+
+def name_key(name: str) -> str:
+    """What is compared when names are matched: not letter case, width, spaces or underscores."""
+    return re.sub(r"[\s_\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def is_blank(cells: list[str]) -> bool:
+    return not any(map(str.strip, cells))
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    """Names for a message, shortened if they are long or many."""
+    shown = ", ".join(repr(name if len(name) <= 40 else name[:40] + "…") for name in names[:most])
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def find_column(source: str, names: Sequence[str], wanted: str) -> int:
+    """The position of the one column called `wanted`."""
+    found = [index for index, name in enumerate(names) if name == wanted] or [
+        index for index, name in enumerate(names) if name_key(name) == name_key(wanted)
+    ]
+    if len(found) > 1:
+        raise InputError(f"{source}: {len(found)} columns are called {wanted!r}")
+    if not found:
+        nearest = difflib.get_close_matches(wanted, names, n=1)
+        hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+        raise InputError(f"{source}: no column {wanted!r}.{hint} It has: {listed(names)}")
+    return found[0]
+
+
+@dataclass(frozen=True)
+class Table:
+    sheet: Sheet
+    header: Header
+
+    @property
+    def source(self) -> str:
+        return self.sheet.source
+
+    def rows(self, *, keep_blank: bool = False) -> Iterator[Row]:
+        """The rows below the header, each as long as it. Starts again on each call."""
+        names, header_row, named = self.header
+        unnamed = [index for index, name in enumerate(names) if index and not name]
+        needed = max((index + 1 for index, name in enumerate(names) if name), default=0)
+        blank = [""] * len(names)
+        has_data = False
+        for number, cells in self.sheet.rows():
+            if number <= header_row:
+                continue
+            if is_blank(cells):
+                if keep_blank:
+                    yield number, blank
+                continue
+            if named and cells == names:
+                continue  # Files that were joined end to end repeat their header.
+            if len(cells) != len(names) or unnamed:
+                if len(cells) < needed or not is_blank(cells[len(names) :]):
+                    raise self._wrong_length(number, cells, needed)
+                cells = (cells + blank)[: len(names)]
+            has_data = True
+            yield number, cells
+        if not has_data:
+            raise InputError(f"{self.source}: there are no rows below the header")
+
+    def _wrong_length(self, number: int, cells: list[str], expected: int) -> InputError:
+        separator = self.sheet.separator
+        hint = ""
+        if len(cells) > expected and separator and separator != " ":
+            hint = f". A cell that holds {separator!r} must be in quotation marks."
+        return InputError(
+            f"{self.source}, row {number}: expected {expected} cells and found {len(cells)}: "
+            f"{listed(cells, 5)}{hint}"
+        )
+
+
+def open_table(path: Path, find_header: HeaderFinder) -> Table:
+    """The table in a file. Of a workbook's sheets, exactly one must hold such a table."""
+    tables, errors = [], []
+    for sheet in read_sheets(path):
+        head = list(islice((row for row in sheet.rows() if not is_blank(row[1])), HEAD_ROWS))
+        if not head:
+            continue
+        try:
+            header = find_header(sheet, head)
+        except InputError as error:
+            errors.append(str(error))
+        else:
+            tables.append(Table(sheet, header._replace(names=[n.strip() for n in header.names])))
+    if len(tables) > 1:
+        raise InputError(
+            f"more than one sheet holds a table ({'; '.join(table.source for table in tables)}). "
+            "Save the one you mean as a file of its own."
+        )
+    if not tables:
+        raise InputError("\n".join(errors) or f"{path}: the file is empty")
+    return tables[0]

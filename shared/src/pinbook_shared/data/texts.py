@@ -1,0 +1,154 @@
+"""Texts and their labels from one file: a table's columns, or plain lines."""
+
+import re
+import statistics
+import unicodedata
+from collections.abc import Iterator
+from itertools import repeat
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import InputError
+from .archives import is_archive
+from .decoding import TextFile
+from .delimited import Row
+from .formats import TABLE_SUFFIXES, Sheet, suffix_of
+from .tables import Header, Table, find_column, is_blank, listed, name_key, open_table
+
+
+class Role(NamedTuple):
+    """A column's purpose and its usual names. A name of an earlier rank beats one of a later."""
+
+    name: str
+    ranks: tuple[str, ...]
+
+    def candidates(self, names: list[str], chosen: str | None) -> list[int]:
+        keys = [name_key(name) for name in names]
+        for rank in [[name_key(chosen)]] if chosen else map(str.split, self.ranks):
+            if found := [index for index, key in enumerate(keys) if key in rank]:
+                return found
+        return []
+
+    def column(self, source: str, names: list[str], chosen: str | None) -> int:
+        if chosen:
+            return find_column(source, names, chosen)
+        found = self.candidates(names, None)
+        advice = f"--set {self.name}_column=NAME"
+        if not found:
+            raise InputError(
+                f"{source}: no {self.name} column among {listed(names)}. Choose one with "
+                f"{advice}, or add a header row that has {self.name!r}."
+            )
+        if len(found) > 1:
+            raise InputError(
+                f"{source}: the {self.name} column could be any of "
+                f"{listed([names[index] for index in found])}. Choose one with {advice}."
+            )
+        return found[0]
+
+
+TEXT = Role(
+    "text",
+    (
+        "text texts 文本",
+        "review reviews reviewtext reviewbody sentence texta comment comments commenttext content "
+        "body tweet message document "
+        "评论 评论内容 评论文本 评价内容 文本内容 内容 正文 句子 影评 短评",
+        "评价",
+    ),
+)
+LABEL = Role(
+    "label",
+    (
+        "label labels 标签",
+        "sentiment polarity class target 情感 情感倾向 情感标签 情绪 极性",
+        "category 类别 分类",
+        "rating stars star score 评分 星级",
+    ),
+)
+# What spreadsheets and data frames write for a missing value.
+NO_LABEL = re.compile(r"\s*(|nan|null|<na>|#n/a|#[a-z/0]+[!?])\s*", re.IGNORECASE)
+
+
+def clean(text: str) -> str:
+    """One form for a text, whichever program saved it."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def iter_texts(path: str | Path, *, text_column: str | None = None) -> Iterator[str]:
+    """Stream a table's texts, or a plain file's lines.
+
+    An empty line or row gives "", so that the n-th text belongs to the n-th line or row.
+    Empty ones at the end of the file give nothing.
+    """
+    path = Path(path)
+    empty_rows = 0
+    has_text = False
+    for text in _texts_or_gaps(path, text_column):
+        if text is None:
+            empty_rows += 1
+            continue
+        if empty_rows:
+            yield from repeat("", empty_rows)
+        empty_rows, has_text = 0, True
+        yield clean(text)
+    if not has_text:
+        raise InputError(f"{path}: the file is empty")
+
+
+def _texts_or_gaps(path: Path, text_column: str | None) -> Iterator[str | None]:
+    """The text of each line or row, and None for one that is wholly empty."""
+    if is_archive(path):
+        raise InputError(f"{path}: this is an archive. Unpack it and pass one file of texts.")
+    if suffix_of(path.name) not in TABLE_SUFFIXES:
+        file = TextFile(path)
+        # Excel's "Unicode text" is a table with tabs under the name .txt.
+        first_cells = next(file.lines(), "").split("\t")
+        if len(first_cells) == 1 or not TEXT.candidates(first_cells, text_column):
+            return (None if line.isspace() else line for line in file.lines())
+    table, (column,) = _open_columns(path, {TEXT: text_column})
+    return (None if is_blank(cells) else cells[column] for _, cells in table.rows(keep_blank=True))
+
+
+def iter_labelled_rows(
+    path: Path, text_column: str | None, label_column: str | None
+) -> Iterator[tuple[str, str]]:
+    """Each row's text and label."""
+    table, (text, label) = _open_columns(path, {TEXT: text_column, LABEL: label_column})
+    if text == label:
+        raise InputError(f"{table.source}: the text and the label cannot be the same column")
+    for number, cells in table.rows():
+        if NO_LABEL.fullmatch(cells[label]):
+            raise InputError(
+                f"{table.source}, row {number}: no label in column {table.header.names[label]!r}"
+                + (f", only {cells[label]!r}" if cells[label].strip() else "")
+            )
+        yield cells[text], cells[label]
+
+
+def _open_columns(path: Path, roles: dict[Role, str | None]) -> tuple[Table, list[int]]:
+    def columns(source: str, names: list[str]) -> list[int]:
+        return [role.column(source, names, chosen) for role, chosen in roles.items()]
+
+    def find_header(sheet: Sheet, head: list[Row]) -> Header:
+        def likeness(row: Row) -> tuple[int, int]:
+            found = sum(bool(role.candidates(row[1], chosen)) for role, chosen in roles.items())
+            return found, sum(map(bool, row[1]))
+
+        # A title is narrower than the table, so nothing below the first full row is the header.
+        usual = statistics.mode(sum(map(bool, cells)) for _, cells in reversed(head))
+        above = []
+        for row, below in zip(head, [*head[1:], head[-1]], strict=True):
+            above.append(row)
+            if sheet.has_schema or (likeness(row)[1] >= usual and below[0] == row[0] + 1):
+                break
+        number, names = max(
+            head if len(roles) > 1 and not sheet.has_schema else above, key=likeness
+        )
+        columns(sheet.source, [name.strip() for name in names])
+        return Header(names, number)
+
+    table = open_table(path, find_header)
+    return table, columns(table.source, table.header.names)
