@@ -1,0 +1,1 @@
+"""What runs in the child process that draws. The training process never imports this."""
