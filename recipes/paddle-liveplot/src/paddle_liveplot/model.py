@@ -1,0 +1,58 @@
+"""The model: one linear layer between the scaling of its input and of its output."""
+
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file, save
+
+from .compat import paddle
+from .data import Rows, Scaling
+
+WEIGHTS_FILE = "weights.safetensors"
+
+
+class Line:
+    def __init__(self, features: Scaling, target: Scaling) -> None:
+        self.features = features
+        self.target = target
+        # From zero, the first prediction is the mean, and a constant column never gains a say.
+        zeros = paddle.nn.initializer.Constant(0.0)
+        self.layer = paddle.nn.Linear(len(features.mean), 1, weight_attr=zeros)
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        """From features in the table's units to the target in the table's units."""
+        with paddle.no_grad():
+            scaled = self.layer(paddle.to_tensor(self.features.apply(features)))
+        return self.target.undo(scaled.numpy())
+
+    def mse(self, rows: Rows) -> float:
+        return float(np.mean((self.predict(rows.features) - rows.target) ** 2))
+
+    def test_metrics(self, rows: Rows) -> dict[str, float]:
+        """The mean squared error, and the share of the target's variance that is explained."""
+        mse = self.mse(rows)
+        if np.ptp(rows.target) == 0:
+            return {"test_mse": mse}
+        return {"test_mse": mse, "test_r2": 1 - mse / float(rows.target.var())}
+
+    def save(self, folder: Path) -> None:
+        """Not `paddle.save`: that writes a pickle, which can run code when it is loaded."""
+        arrays = {
+            "weight": self.layer.weight.numpy(),
+            "bias": self.layer.bias.numpy(),
+            "feature_mean": self.features.mean,
+            "feature_deviation": self.features.deviation,
+            "target_mean": self.target.mean,
+            "target_deviation": self.target.deviation,
+        }
+        (folder / WEIGHTS_FILE).write_bytes(save(arrays))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Line":
+        arrays = load_file(folder / WEIGHTS_FILE)
+        line = cls(
+            Scaling(arrays["feature_mean"], arrays["feature_deviation"]),
+            Scaling(arrays["target_mean"], arrays["target_deviation"]),
+        )
+        line.layer.set_state_dict({name: arrays[name] for name in ("weight", "bias")})
+        return line

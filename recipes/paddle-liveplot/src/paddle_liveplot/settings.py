@@ -1,0 +1,26 @@
+"""What can be changed with `--set`. The defaults are the quick profile."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+
+from pinbook_shared.run import Neutral
+
+
+@dataclass(frozen=True)
+class Settings:
+    target: Annotated[str | None, Neutral] = None
+    """The column to predict: its name, or its number if there is no header. By default the last."""
+    ignore: Annotated[str, Neutral] = ""
+    """Columns to leave out, such as names and dates, with commas between them."""
+    steps: Annotated[int, Meta(gt=0)] = 6000
+    """Batches to train on, however long the table is."""
+    batch_size: Annotated[int, Meta(gt=0)] = 20
+    """Rows in a batch."""
+    learning_rate: Annotated[float, Meta(gt=0, le=1)] = 0.5
+    """The first step's size, as a share of the largest that is safe on this table."""
+    log_every: Annotated[int, Meta(gt=0), Neutral] = 20
+    """Steps between two points of the curves."""
+    checkpoint_every: Annotated[int, Meta(gt=0), Neutral] = 500
+    """Steps between two checkpoints."""
