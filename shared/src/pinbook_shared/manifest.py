@@ -45,7 +45,8 @@ class Addon(Packages, frozen=True):
 
 class Source(Table, frozen=True):
     url: str
-    sha256: str
+    sha256: str | dict[str, str]
+    """The file's checksum or, for a zip that is packed anew at times, its members'."""
     credit: str
     name: str | None = None
 
@@ -96,10 +97,10 @@ class Manifest(Table, frozen=True):
     def sources_needed(
         self, profile_name: str, overrides: Mapping[str, Any], own_data: bool
     ) -> list[Source]:
-        """What a run downloads: its profile's data, and every source that a setting names."""
+        """What a run downloads: its profile's data, and each NAME or NAME/* that a setting names."""
         profile = self.profile(profile_name)
         named = [*{**profile.settings, **overrides}.values(), None if own_data else profile.data]
-        return [source for name, source in self.sources.items() if name in named]
+        return [source for name, source in self.sources.items() if name.split("/")[0] in named]
 
 
 def read_toml(path: Path) -> dict[str, Any]:

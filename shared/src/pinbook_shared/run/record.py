@@ -45,7 +45,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     lock: str | None = None
     source: str | None = None
     data: dict[str, Any] = {}
-    downloads: dict[str, str] = {}
+    downloads: dict[str, str | dict[str, str]] = {}
     weights: str | None = None
     hardware: dict[str, Any] = {}
 

@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# mypy on the source. Each recipe is checked apart, since all have a module named bench.
+set -euo pipefail
+export MYPYPATH=cli:shared/src
+mypy cli/pinbook shared/src images/entrypoint.py
+mypy pinbook
+for recipe in recipes/*/; do
+  find "$recipe" -name '*.py' ! -name 'test_*' ! -name conftest.py \
+    ! -path '*/tests/*' ! -path '*/parity/*' -print0 |
+    MYPYPATH=$MYPYPATH:${recipe}src:$recipe xargs -0 mypy --explicit-package-bases
+done

@@ -1,0 +1,117 @@
+"""list, run, predict, evaluate and watch."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pinbook_shared.console import note, stdout
+from pinbook_shared.options import evaluate_options, predict_options, run_options
+from pinbook_shared.run.record import read_finished_record
+from pinbook_shared.run.request import absolute, complete_request, make_run_folder, remove_if_empty
+
+from ..job import Job
+from ..project import Environment, all_recipes, find_recipe
+from . import environment_options
+
+KILLED = 137
+KNOWN_STATUSES = (0, 1, 2, 130)
+
+
+@click.command("list")
+def list_recipes() -> None:
+    """Show the recipes, with their variants and profiles."""
+    for recipe in all_recipes():
+        manifest = recipe.manifest
+        stdout.print(recipe.name, style="bold", end="  ")
+        stdout.print(f"{manifest.framework}; {', '.join(manifest.variants)}", style="dim")
+        stdout.print(f"  {manifest.summary}", soft_wrap=True)
+        for name, profile in manifest.profiles.items():
+            stdout.print(f"    {name:<9} {profile.description}", soft_wrap=True)
+
+
+@click.command()
+@click.argument("recipe")
+@run_options
+@environment_options
+def run(recipe: str, variant: str, runtime: str, **options: Any) -> None:
+    """Train a recipe, and check its claims."""
+    environment = find_recipe(recipe).environment(variant)
+    manifest = environment.recipe.manifest
+    request = complete_request(manifest, **options)
+    # The host downloads, so that the container needs no network and sees no credential.
+    for source in manifest.sources_needed(request.profile, request.overrides, bool(request.data)):
+        source.fetch()
+    folder, made = make_run_folder(request.out, recipe)
+    arguments: list[str | Path] = ["run", "--out", folder, "--profile", request.profile]
+    arguments += ["--seed", str(request.seed), *_set_arguments(options["overrides"])]
+    arguments += ["--resume"] * request.resume
+    reads = [request.data] if request.data else []
+    arguments += ["--data", *reads] if reads else []
+    try:
+        _call_recipe(environment, runtime, arguments, reads, [folder])
+    finally:
+        remove_if_empty(made)
+
+
+@click.command()
+@predict_options
+@environment_options
+def predict(**options: Any) -> None:
+    """Print a JSON line for each example in INPUT, in its order."""
+    _use_run("predict", **options)
+
+
+@click.command()
+@evaluate_options
+@environment_options
+def evaluate(**options: Any) -> None:
+    """Print a run's metrics on other labelled data."""
+    _use_run("evaluate", **options)
+
+
+@click.command()
+@click.argument(
+    "run_dirs", nargs=-1, required=True, type=click.Path(file_okay=False, path_type=Path)
+)
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="[default: any free port]")
+@click.option("--browser/--no-browser", default=True, help="Open the page.")
+def watch(run_dirs: Sequence[Path], port: int, browser: bool) -> None:
+    """Follow runs on a live page, served on loopback."""
+    from ..watch import serve
+
+    serve(run_dirs, port=port, open_browser=browser)
+
+
+def _use_run(
+    action: str, run_dir: Path, source: Path, overrides: dict[str, str], variant: str, runtime: str
+) -> None:
+    environment = find_recipe(read_finished_record(run_dir).recipe).environment(variant)
+    paths = [absolute(run_dir), absolute(source)]
+    _call_recipe(environment, runtime, [action, *paths, *_set_arguments(overrides)], paths, [])
+
+
+def _set_arguments(overrides: Mapping[str, str]) -> list[str]:
+    return [f"--set={name}={value}" for name, value in overrides.items()]
+
+
+def _call_recipe(
+    environment: Environment,
+    runtime: str,
+    arguments: list[str | Path],
+    reads: list[Path],
+    writes: list[Path],
+) -> None:
+    from ..runtimes import enter
+
+    runner = ["python", "-m", "pinbook_shared.run", environment.recipe.manifest.package]
+    # Without the variable, a file in the current folder could stand in for a pinned package.
+    job = Job([*runner, *arguments], reads=reads, writes=writes, variables={"PYTHONSAFEPATH": "1"})
+    status = enter(environment, runtime).run(job)
+    if status not in KNOWN_STATUSES:
+        cause = " It may have run out of memory." if status == KILLED else ""
+        note(f"The recipe ended with status {status}.{cause}")
+        status = 1
+    sys.exit(status)

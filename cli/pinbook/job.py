@@ -1,0 +1,20 @@
+"""A command to run in a recipe's environment, and the access that it needs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Job:
+    command: Sequence[str | Path]
+    """A `Path` is one on the host, and is translated for a container."""
+    folder: Path | None = None
+    """The working folder, which the job may write to."""
+    reads: Sequence[Path] = ()
+    writes: Sequence[Path] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    online: bool = False
+    interactive: bool = False
+    port: int | None = None
+    """A port on which the job serves the host's loopback."""

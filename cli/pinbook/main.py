@@ -1,0 +1,28 @@
+"""The `pinbook` command."""
+
+import sys
+
+import click
+
+from pinbook_shared.options import Commands
+
+from .commands import maintaining, running, working
+from .install import InstallError
+
+pinbook = Commands(
+    help="Deep-learning tutorials that keep working.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    commands=[
+        command
+        for module in (running, working, maintaining)
+        for command in vars(module).values()
+        if isinstance(command, click.Command)
+    ],
+)
+
+
+def main() -> None:
+    try:
+        pinbook(prog_name="pinbook")
+    except InstallError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,108 @@
+"""The venv runtime: a recipe's lock, installed on the host."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pinbook_shared.console import note
+from pinbook_shared.errors import InputError
+from pinbook_shared.files import cache_dir, sha256_tree
+
+from . import install
+from .job import Job
+from .project import BUILD_LOCK, SHARED_SOURCE, Environment
+
+
+def ensure_venv(name: str, lock: Path, recipe_venv: Path | None = None) -> Path:
+    """The venv of a lock, installed if need be. A changed lock gets a new one."""
+    key = sha256_tree([lock, BUILD_LOCK, Path(install.__file__)])[:12]
+    venv = cache_dir("venvs", f"{name}-{key}")
+    if not _is_complete(venv):
+        from filelock import FileLock
+
+        from .uv_tool import find_uv
+
+        venv.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{venv}.lock"):
+            if not _is_complete(venv):
+                note(f"Installing {name} from its lock, into {venv}")
+                install.install(
+                    find_uv(),
+                    lock,
+                    venv,
+                    python=install.read_header(lock)["python"],
+                    build_lock=BUILD_LOCK,
+                    recipe_venv=recipe_venv,
+                )
+    return venv
+
+
+def _is_complete(venv: Path) -> bool:
+    return (venv / install.INSTALLED_LOCK).exists() and (venv / "bin" / "python").exists()
+
+
+def activated(venvs: Sequence[Path], sources: Sequence[Path]) -> dict[str, str]:
+    """The environment inside the first venv. As in an image, no other packages are in sight."""
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONHOME"}
+    variables.update(VIRTUAL_ENV=str(venvs[0]), PYTHONPATH=os.pathsep.join(map(str, sources)))
+    for name, folders in [
+        ("PATH", [venvs[0] / "bin"]),
+        ("LD_LIBRARY_PATH", [venv / "lib" for venv in venvs]),
+    ]:
+        variables[name] = os.pathsep.join(filter(None, [*map(str, folders), os.environ.get(name)]))
+    return variables
+
+
+def call(command: Sequence[str | Path], folder: Path | None, variables: Mapping[str, str]) -> int:
+    """Run a command to its end. It decides for itself what Ctrl-C means."""
+    try:
+        process = subprocess.Popen(command, cwd=folder, env=variables)
+    except OSError as error:
+        raise InputError(f"cannot run {command[0]}: {error.strerror}") from error
+
+    def pass_on(number: int, _: object) -> None:
+        # A terminal sends Ctrl-C to the child as well.
+        if number != signal.SIGINT or not _in_foreground():
+            process.send_signal(number)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, pass_on)
+    status = process.wait()
+    return status if status >= 0 else 128 - status
+
+
+def _in_foreground() -> bool:
+    try:
+        with Path("/dev/tty").open("rb") as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+class VenvRuntime:
+    listen_address = "127.0.0.1"
+
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self.recipe_folder = str(environment.recipe.path)
+        plain = environment.without_addon
+        self.venvs = [ensure_venv(plain.name, plain.lock)]
+        if environment.addon:
+            # An add-on may point into the recipe's venv, so it is named after that one.
+            name = f"{self.venvs[0].name}-{environment.addon}"
+            self.venvs.append(ensure_venv(name, environment.lock, self.venvs[0]))
+        self.addon_python = str(self.venvs[-1] / "bin" / "python")
+        self.description = f"venv ({self.venvs[-1]})"
+
+    def run(self, job: Job) -> int:
+        recipe = self.environment.recipe
+        variables = activated(self.venvs, [SHARED_SOURCE, recipe.path / "src"])
+        variables.update(
+            job.variables, PINBOOK_RECIPE=recipe.name, PINBOOK_VARIANT=self.environment.variant
+        )
+        if self.environment.addon:
+            variables["PINBOOK_ADDON_PYTHON"] = self.addon_python
+        return call(job.command, job.folder, variables)

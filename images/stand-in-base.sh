@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Make a base image from Debian's packages, for machines that reach no image registry.
+#
+#   images/stand-in-base.sh [DEBIAN_MIRROR]     needs mmdebstrap; prints the image's name
+#
+# Like python:3.11-slim-bookworm it has `python` and pip, and neither a compiler nor libgomp.
+# It must hold nothing that the real base lacks, or a green test could hide a broken image.
+set -euo pipefail
+image=pinbook/stand-in-base:3.11
+
+if ! docker image inspect "$image" >/dev/null 2>&1; then
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  chmod a+rx "$scratch"
+  # shellcheck disable=SC2016 # mmdebstrap gives each hook the new root as $1
+  mmdebstrap --quiet --variant=minbase \
+    --include=ca-certificates,netbase,tzdata,python3,python3-pip,python-is-python3 \
+    --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/man/*' \
+    --dpkgopt='path-exclude=/usr/share/locale/*' \
+    --customize-hook='rm -f "$1/etc/mime.types" "$1/etc/apt/sources.list"' \
+    bookworm "$scratch/base.tar" "$@" >&2
+  docker import "$scratch/base.tar" "$image" >&2
+fi
+echo "$image"
