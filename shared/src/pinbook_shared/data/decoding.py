@@ -1,7 +1,8 @@
 """Bytes to text: gzip, the encoding that chardet finds, and lines."""
 
 import io
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -14,16 +15,44 @@ ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030"
 # Offered to the detector so that it can name them, and refused: in a short file it cannot tell
 # them from the encodings above with any certainty.
 LOOK_ALIKES = ("big5hkscs", "cp932", "cp949", "cp1251")
-SAMPLE_BYTES = 1 << 18
+ENOUGH_EXCERPTS = 200
+CONTEXT_BYTES = 16
+BLOCK_BYTES = 1 << 16
+NOT_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff]*(?:[\0-\x7f][\x80-\xff]+)*")
 MAX_LINE_CHARACTERS = 1 << 24
 MAX_TEXT_BYTES = 8 << 30
 SAVE_AS_UTF8 = "Save it as UTF-8."
 
 
-def detect_encoding(sample: bytes, source: object) -> str:
+def _sample(blocks: Iterable[bytes]) -> bytes:
+    """What the detector is shown: each different stretch that is not ASCII.
+
+    Shown the start of a file, it would miss a Chinese header above many numbers, labels that
+    repeat, and a first accent far down.
+    """
+    excerpts: dict[bytes, bytes] = {}
+    for block in blocks:
+        if not excerpts and 10 * block.count(0, 0, 1000) > min(len(block), 1000):
+            return block  # Zero bytes are what shows UTF-16, or that this is not text.
+        for found in () if block.isascii() else NOT_ASCII.finditer(block):
+            if found[0] not in excerpts:
+                excerpts[found[0]] = _excerpt(block, *found.span())
+        if len(excerpts) >= ENOUGH_EXCERPTS:
+            break
+    return b" ".join(excerpts.values())
+
+
+def _excerpt(block: bytes, start: int, end: int) -> bytes:
+    """An accent says little without its words, while Chinese is only diluted by English."""
+    reach = 1 if block[start + 1 : start + 2] > b"\x7f" else CONTEXT_BYTES
+    # Only ASCII neighbours, so that no character is cut in two.
+    before = NOT_ASCII.split(block[max(start - reach, 0) : start])[-1]
+    return before + block[start:end] + NOT_ASCII.split(block[end : end + reach])[0]
+
+
+def _detect_encoding(sample: bytes, source: object) -> str:
     encoding = chardet.detect(
         sample,
-        max_bytes=SAMPLE_BYTES,
         include_encodings=ENCODINGS + LOOK_ALIKES,
         no_match_encoding=None,
         compat_names=False,
@@ -40,7 +69,7 @@ def detect_encoding(sample: bytes, source: object) -> str:
 def decode(content: bytes, source: object) -> str:
     """The text of a whole, small file."""
     with reading(source):
-        return content.decode(detect_encoding(content, source))
+        return content.decode(_detect_encoding(_sample([content]), source))
 
 
 @contextmanager
@@ -66,6 +95,8 @@ def check_is_file(path: Path) -> None:
             raise InputError(f"{path}: no such file or folder")
         if not path.is_file():
             raise InputError(f"{path}: this is a pipe or a device. Save the data in a file.")
+        if not path.stat().st_size:
+            raise InputError(f"{path}: the file is empty")
 
 
 class TextFile:
@@ -74,7 +105,7 @@ class TextFile:
     def __init__(self, path: Path) -> None:
         check_is_file(path)
         self.path = path
-        self.encoding = detect_encoding(self._sample(), path)
+        self.encoding = _detect_encoding(_sample(self._blocks()), path)
 
     def lines(self) -> Iterator[str]:
         """Lines that end in "\\n". Only LF, CR LF and CR end a line: not U+0085 or U+2028."""
@@ -93,20 +124,16 @@ class TextFile:
         with reading(self.path), self.path.open("rb") as file:
             try:
                 yield igzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file
-            except (EOFError, igzip_lib.IsalError, igzip.BadGzipFile) as error:
+            except (EOFError, igzip_lib.IsalError, igzip.BadGzipFile) as error:  # type: ignore[misc]
                 raise InputError(f"{self.path}: the gzip data is damaged ({error})") from None
 
-    def _sample(self) -> bytes:
-        """The start, and what follows that is not ASCII: that alone tells encodings apart."""
+    def _blocks(self) -> Iterator[bytes]:
+        size = 0
         with self._open() as file:
-            sample = b""
-            size = 0
-            # Ending each block with its line keeps characters whole.
-            while len(sample) < SAMPLE_BYTES and (block := file.read(1 << 14)):
-                block += file.readline(1 << 16)
-                if not sample or not block.isascii():
-                    sample += block
+            while block := file.read(BLOCK_BYTES):
+                # Ending each block with its line keeps characters whole.
+                block += file.readline(MAX_LINE_CHARACTERS)
                 size += len(block)
                 if size > MAX_TEXT_BYTES:
                     raise InputError(f"{self.path}: past the limit of {MAX_TEXT_BYTES >> 30} GiB")
-        return sample
+                yield block

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter
+import statistics
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -80,21 +80,37 @@ def _regularity(sample: list[str], separator: str) -> float:
     else:
         with suppress(csv.Error):
             rows = list(csv.reader(sample, delimiter=separator, skipinitialspace=True))
-    widths = Counter(map(len, rows))
-    usual = max((count for width, count in widths.items() if width > 1), default=0)
-    return usual / widths.total() if usual > widths[0] + widths[1] or usual > 1 else 0
+    widths = list(map(len, rows))
+    cut = [width for width in widths if width > 1]
+    if not cut:
+        return 0
+    usual = statistics.mode(cut)
+    # In a table of one column, some texts hold the separator by chance. Titles are only on top.
+    below_titles = widths[widths.index(usual) :]
+    if 2 * len(cut) > len(widths) or (len(below_titles) > 1 and min(below_titles) > 1):
+        return widths.count(usual) / len(widths)
+    return 0
 
 
 def _quotes_enclose_cells(file: TextFile) -> bool:
     """Whether a TSV file is quoted as spreadsheets do it. In many, the marks are just text."""
+    doubtful_line = None
+    surely_quoted = False
     try:
-        for _, cells in read_delimited(file, Dialect("\t", quoted=True)):
+        for number, cells in read_delimited(file, Dialect("\t", quoted=True)):
             for cell in cells:
-                if "\n" in cell and "\t" in cell:
+                if "\n" in cell:
                     # Two stray marks would join rows that are each complete on their own line.
-                    line_breaks = len(re.findall("\n+", cell))
-                    if cell.count("\t") >= line_breaks * (len(cells) - 1):
-                        return False
+                    tabs_of_whole_rows = len(re.findall("\n+", cell)) * (len(cells) - 1)
+                    if cell.count("\t") >= tabs_of_whole_rows > 0:
+                        doubtful_line = doubtful_line or number
+                    else:
+                        surely_quoted = True
     except InputError:
         return False
+    if doubtful_line and not surely_quoted:
+        raise InputError(
+            f"{file.path}, line {doubtful_line}: the quotation mark could start a cell of several "
+            "lines, or be part of the text. Remove it, or save the table as CSV."
+        )
     return True

@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -66,7 +67,7 @@ def iter_numeric_table(
     decimal_mark = _find_decimal_mark(table, chosen)
     rows = _checked_rows(table)
     while block := list(islice(rows, max(BLOCK_CELLS // len(table.header.names), 1))):
-        values = _parse(table, block, chosen, decimal_mark)
+        values = _parse(table, block, chosen, decimal_mark, ignore if columns is None else None)
         yield NumericTable(table.source, names, table.header.named, values)
 
 
@@ -86,8 +87,14 @@ def _find_header(sheet: Sheet, head: list[Row]) -> Header:
     )
     number, cells = head[first]
     names = [cell.strip() for cell in cells if cell.strip()]
-    if first == 0 and len(names) > 2 and names == [str(name) for name in range(len(names))]:
-        return Header(cells, number)  # pandas writes these for columns that have no names.
+    # pandas calls columns that have no names 0, 1, 2...
+    if first == 0 and len(names) > 1 and names == [str(name) for name in range(len(names))]:
+        if cells[0] and len(names) < 4:
+            raise InputError(
+                f"{sheet.source}, row {number}: {listed(names)} could be a header or data. "
+                "Name the columns in words or, if it is data, write the first cell as 0.0."
+            )
+        return Header(cells, number)
 
     # Of rows equally wide, the first that no empty row parts from the numbers.
     def likeness(index: int) -> tuple[int, int]:
@@ -169,11 +176,27 @@ def _find_decimal_mark(table: Table, chosen: list[int]) -> str:
     return "."
 
 
-def _parse(table: Table, block: list[Row], chosen: list[int], decimal_mark: str) -> np.ndarray:
+def _parse(
+    table: Table,
+    block: list[Row],
+    chosen: list[int],
+    decimal_mark: str,
+    ignore: Sequence[str] | None,
+) -> np.ndarray:
+    """The block's numbers. `ignore` is None where the caller cannot do without any column."""
     cells = [row[index] for _, row in block for index in chosen]
     values = _parse_plain(cells, decimal_mark)
     if values is None:
         values = np.array([parse_number(cell, decimal_mark) for cell in cells], dtype=float)
+    without_numbers = np.isnan(values).reshape(len(block), -1).all(axis=0).nonzero()[0]
+    if ignore is not None and len(without_numbers):
+        number, row = block[0]
+        names = [table.header.names[chosen[column]] for column in without_numbers]
+        raise InputError(
+            f"{table.source}, row {number}, column {names[0]!r}: "
+            f"{_fault(row[chosen[without_numbers[0]]], decimal_mark)}. To leave out the columns "
+            f"that hold no numbers: --set {shlex.quote('ignore=' + ','.join([*ignore, *names]))}"
+        )
     faults = np.flatnonzero(~np.isfinite(values))
     if len(faults):
         lines = [

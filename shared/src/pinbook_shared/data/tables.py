@@ -68,8 +68,8 @@ class Table:
 
     def rows(self, *, keep_blank: bool = False) -> Iterator[Row]:
         """The rows below the header, each as long as it. Starts again on each call."""
-        names, header_row, named = self.header
-        unnamed = [index for index, name in enumerate(names) if index and not name]
+        names, header_row, _ = self.header
+        has_words = any(map(str.isalpha, "".join(names)))
         needed = max((index + 1 for index, name in enumerate(names) if name), default=0)
         blank = [""] * len(names)
         has_data = False
@@ -80,9 +80,9 @@ class Table:
                 if keep_blank:
                     yield number, blank
                 continue
-            if named and cells == names:
+            if has_words and cells == names:
                 continue  # Files that were joined end to end repeat their header.
-            if len(cells) != len(names) or unnamed:
+            if len(cells) != len(names):
                 if len(cells) < needed or not is_blank(cells[len(names) :]):
                     raise self._wrong_length(number, cells, needed)
                 cells = (cells + blank)[: len(names)]

@@ -4,7 +4,7 @@ import re
 import statistics
 import unicodedata
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import pairwise, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -92,10 +92,11 @@ def iter_texts(path: str | Path, *, text_column: str | None = None) -> Iterator[
             continue
         if empty_rows:
             yield from repeat("", empty_rows)
-        empty_rows, has_text = 0, True
-        yield clean(text)
+        text = clean(text)
+        empty_rows, has_text = 0, has_text or bool(text)
+        yield text
     if not has_text:
-        raise InputError(f"{path}: the file is empty")
+        raise InputError(f"{path}: every text is empty")
 
 
 def _texts_or_gaps(path: Path, text_column: str | None) -> Iterator[str | None]:
@@ -137,16 +138,16 @@ def _open_columns(path: Path, roles: dict[Role, str | None]) -> tuple[Table, lis
             found = sum(bool(role.candidates(row[1], chosen)) for role, chosen in roles.items())
             return found, sum(map(bool, row[1]))
 
-        # A title is narrower than the table, so nothing below the first full row is the header.
-        usual = statistics.mode(sum(map(bool, cells)) for _, cells in reversed(head))
-        above = []
-        for row, below in zip(head, [*head[1:], head[-1]], strict=True):
-            above.append(row)
-            if sheet.has_schema or (likeness(row)[1] >= usual and below[0] == row[0] + 1):
-                break
-        number, names = max(
-            head if len(roles) > 1 and not sheet.has_schema else above, key=likeness
-        )
+        # Above the header may be titles, which are narrower, and one full row of group names.
+        widths = [sum(map(bool, cells)) for _, cells in head]
+        usual = statistics.mode([width for width in widths if width > 1] or [1])
+        full = [
+            index
+            for index, (row, below) in enumerate(pairwise(head))
+            if widths[index] >= usual and below[0] == row[0] + 1
+        ]
+        top = head[: full[0] + 2] if full and len(roles) == 1 else head
+        number, names = head[0] if sheet.has_schema else max(top, key=likeness)
         columns(sheet.source, [name.strip() for name in names])
         return Header(names, number)
 

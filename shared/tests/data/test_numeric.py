@@ -1,0 +1,108 @@
+import pytest
+
+from pinbook_shared.data import iter_numeric_table, numeric, read_numeric_table
+from pinbook_shared.errors import InputError
+
+NAMES = ["面积", "price"]
+VALUES = [[50.5, 1200.0], [-0.25, 1234567.5], [3.0, 4.0]]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv.gz", "jsonl", "json", "xlsx", "parquet"])
+def test_every_format(write_table, suffix):
+    table = read_numeric_table(write_table(f"a.{suffix}", [NAMES, *VALUES]))
+    assert (table.columns, table.named, table.values.tolist()) == (NAMES, True, VALUES)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gb18030"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "面积;price\r\n50,5;1200\r\n-0,25;1234567,5\r\n3;4\r\n;\r\n",
+        "面积;price\n50,5;1.200\n-0,25;1.234.567,5\n3;4",
+        "面积\tprice\n50,5\t1\xa0200\n−0,25\t1 234 567,5\n3\t4",
+        '面积,price\n"50,5",1200\n"-0,25","1234567,5"\n3,4',
+        '面积,price\n50.5,"1,200"\n-.25,"1,234,567.5"\n３,4e0',
+        "面积, price ,\n50.5, 1200,\n\n-0.25, 1234567.5,\n3, 4,",
+        "Sales 2024,\nExported by,me\n\n面积,price\n50.5,1200\n-0.25,1234567.5\n3,4",
+        ",面积,price\n0,50.5,1200\n1,-0.25,1234567.5\n2,3,4",
+        "面积  price\n 50.5   1200\n-0.25\t 1234567.5\n 3 4 ",
+    ],
+    ids=range(9),
+)
+def test_tables_as_people_save_them(write, content, encoding):
+    table = read_numeric_table(write("a.csv", content, encoding))
+    assert (table.columns, table.values.tolist()) == (NAMES, VALUES)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        " 50.5   1200.\n-0.25   1234567.5\n 3  4\n",
+        "50,5 1200\n-0,25 1234567,5\n3 4\n",
+        "50,5;1200\n-0,25;1234567,5\n3;4\n",
+        "Housing\n50.5, 1200,\n-0.25, 1234567.5,\n3, 4,\n",
+    ],
+)
+def test_columns_without_a_header_go_by_number(write, content):
+    table = read_numeric_table(write("housing.data", content))
+    assert (table.columns, table.named, table.values.tolist()) == (["1", "2"], False, VALUES)
+
+
+def test_a_header_of_column_numbers_is_not_data(write):
+    table = read_numeric_table(write("a.csv", "0,1,2,3\n0,1,2,3\n5,6,7,8\n"))
+    assert (table.named, table.values.tolist()) == (True, [[0, 1, 2, 3], [5, 6, 7, 8]])
+
+
+def test_columns_that_are_not_asked_for_may_hold_anything(write):
+    path = write("a.csv", "city,Price,notes,面积\n北京,1200,,50.5\n上海,4,n/a,3\n")
+    assert read_numeric_table(path, columns=NAMES).values.tolist() == [[50.5, 1200], [3, 4]]
+    assert read_numeric_table(path, ignore=["CITY", "notes"]).columns == ["Price", "面积"]
+    with pytest.raises(InputError, match=r"row 2, column 'city'.*--set ignore=city,notes$"):
+        read_numeric_table(path)
+    with pytest.raises(InputError, match="no column 'area'"):
+        read_numeric_table(path, columns=["area"])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("a,b\n1,2\n\n3,\n", "row 4, column 'b': the cell is empty"),
+        ("a,b\n1,x\n2,3\nnan,4\n", "row 2, column 'b': 'x' is not a number; row 4, column 'a'"),
+        ("a,b\n1,2\n2024_01,3\n", "'2024_01' is not a number"),
+        ("a,b\n1,2\n1e999,3\n", "'1e999' is too large"),
+        ("a,b\nm,kg\n1,2\n", "row 2, column 'a': 'm' is not a number"),
+        ("a,b\n?,?\n1,2\n", "row 2, column 'a'"),
+        ("?,2\n3,4\n5,6\n", "row 1, column '1'"),
+        ("a;b\n1,5;2\n2.5;3\n", "row 3, column 'a': '2.5' does not fit the decimal mark ','"),
+        ('a,b\n"1,234",2\n', "row 2, column 'a': '1,234' could be 1234 or 1.234"),
+        ("a;b\n1.234;2\n", "'1.234' could be 1.234 or 1234"),
+        ("a,b\n1,5,2,5\n3,5,4,5\n", "row 2: expected 2 cells and found 4"),
+        ("1 2 3\n4 5\n6 7 8\n", "row 2: expected 3 cells and found 2"),
+        ("4 5\n1 2 3\n6 7 8\n", "row 1: expected 3 cells and found 2"),
+        ("a,,b\n1,2,3\n", "column 2 has no name"),
+        ("a,a,b\n1,2,3\n", "2 columns are called 'a'"),
+        (",a,b\nx,1,2\n合计,1,2\n", "row 3: this is a row of totals"),
+        ("0,1,2\n3,4,5\n", "could be a header or data"),
+        ("a,b\n", "no row of numbers"),
+        ("", "empty"),
+    ],
+)
+def test_bad_tables_are_refused_with_the_place_and_the_cause(write, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read_numeric_table(write("a.csv", content))
+
+
+def test_a_workbook_cell_is_named_by_the_row_that_excel_shows(write_workbook):
+    rows = [["Prices"], NAMES, [1, 2], [3, "none"]]
+    with pytest.raises(InputError, match="sheet 'Data', row 7, column 'price': 'none'"):
+        read_numeric_table(write_workbook("a.xlsx", {"Data": rows}, corner=(3, 2)))
+
+
+def test_a_late_decimal_comma_holds_for_earlier_blocks(write, monkeypatch):
+    monkeypatch.setattr(numeric, "BLOCK_CELLS", 4)
+    path = write("a.csv", "a;b\n" + "1.500;2\n" * 4 + "0,5;2\n")
+    blocks = [block.values[:, 0].tolist() for block in iter_numeric_table(path)]
+    assert blocks == [[1500, 1500], [1500, 1500], [0.5]]
+    monkeypatch.setattr(numeric, "MAX_CELLS", 4)
+    with pytest.raises(InputError, match="past the limit"):
+        read_numeric_table(path)

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pinbook_shared.data import split_indices
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.integers(0, 6), max_size=200),
+    st.lists(st.integers(0, 9), min_size=1, max_size=5).filter(any),
+    st.integers(0, 2**40),
+)
+def test_parts_are_disjoint_complete_and_in_proportion(labels, weights, seed):
+    labels, fractions = np.array(labels, dtype=int), np.array(weights) / sum(weights)
+    parts = split_indices(labels, fractions, seed)
+    assert sorted(np.concatenate(parts)) == list(range(len(labels)))
+    assert set(labels[parts[fractions.argmax()]]) == set(labels)
+    for part, fraction in zip(parts, fractions, strict=True):
+        for label in set(labels):
+            assert abs(sum(labels[part] == label) - fraction * sum(labels == label)) <= 1
+
+
+def test_small_classes_do_not_starve_the_small_part():
+    train, test = split_indices(np.repeat(np.arange(50), 2), (0.8, 0.2), 0)
+    assert (len(train), len(test)) == (80, 20)
+
+
+def test_a_seed_gives_the_same_split_in_every_release():
+    assert split_indices(10, (0.7, 0.3), 0)[1].tolist() == [4, 5, 9]
+    assert split_indices(10, (0.7, 0.3), 1)[1].tolist() != [4, 5, 9]
+
+
+@pytest.mark.parametrize("fractions", [(0.5, 0.4), (1.2, -0.2), ()])
+def test_fractions_must_add_up(fractions):
+    with pytest.raises(ValueError, match="add up to 1"):
+        split_indices(10, fractions, 0)

@@ -1,0 +1,124 @@
+import tracemalloc
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from pinbook_shared.data import decoding, iter_texts
+from pinbook_shared.errors import InputError
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_text_n_is_line_n(write, end):
+    lines = ["", "one\x85still one\u2028and on", " ", '"two", with\ta tab', "text"]
+    path = write("reviews.txt", end.join([*lines, "", ""]))
+    assert list(iter_texts(path, text_column="review")) == [line.strip() for line in lines]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.tsv.gz", "a.jsonl", "a.json", "a.xlsx", "a.parquet"])
+def test_text_n_is_row_n(write_table, name):
+    rows = [["id", "Review"], ["a", "good, really"], ["b", ""], ["", ""], ["d", "two\nlines"]]
+    assert list(iter_texts(write_table(name, rows))) == ["good, really", "", "", "two\nlines"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("a.csv", 'text\n"a, b"\nc; d\ne; f\ng | h\n', ["a, b", "c; d", "e; f", "g | h"]),
+        ("a.csv", "My reviews\n\ntext\ngood\ncontent\n", ["good", "content"]),
+        ("a.csv", "Details,Values\ntext,label\ngood,1\n", ["good"]),
+        ("a.csv", "sep=;\nid;text\n1;a, b\n", ["a, b"]),
+        ("a.csv", "text,id\none,1\ntext,id\ntwo,2\n", ["one", "two"]),
+        ("a.txt", "id\ttext\n1\tgood\n", ["good"]),
+        ("a.tsv", 'id\ttext\n1\t"Great" film\n2\t5" disk\n', ['"Great" film', '5" disk']),
+        ("a.tsv", 'id\ttext\n1\t"open\n2\tclose"\n3\t"a" b\n', ['"open', 'close"', '"a" b']),
+        ("a.tsv", 'text\tid\n"open\t1\nnever closed\t2\n', ['"open', "never closed"]),
+        ("a.csv", "A title\nits second line\na third\nid;text\n1;good\n", ["good"]),
+        ("a.tsv", 'id\ttext\n1\t"a ""b""\nc"\n', ['a "b"\nc']),
+        ("a.jsonl", '{"text": "a"}\n\n{"text": 12}\n', ["a", "", "12"]),
+    ],
+)
+def test_tables_as_people_save_them(write, name, content, texts):
+    assert list(iter_texts(write(name, content))) == texts
+
+
+@settings(
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(st.lists(st.text("a1 ,;|\"\n'好", max_size=12), min_size=1), st.sampled_from(",;\t|"))
+def test_whatever_a_spreadsheet_writes_comes_back(write_table, texts, separator):
+    texts = [*texts, "last"]
+    path = write_table("a.csv", [("id", "text"), *enumerate(texts)], delimiter=separator)
+    assert list(iter_texts(path)) == [text.strip() for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        *[(encoding, "很好看") for encoding in ("utf-8", "utf-8-sig", "utf-16", "gbk")],
+        ("gbk", "好"),
+        ("gbk", "温度(℃)"),
+        ("gbk", "a long line in English, with its label,正面\nand one more such line,负面\n" * 20),
+        ("gbk", "plain ASCII\n" * 30_000 + "最后一行"),
+        ("gbk", "面积\n" + "12.5\n" * 5000),
+        ("cp1252", "it’s a naïve café scene"),
+        ("cp1252", "Größe in m²"),
+        ("utf-16-le", "no byte order mark"),
+        ("utf-8", 'BMI <meta charset="gbk"> ~{ab~} +AGE- \x08 é'),
+        ("utf-8", "1\t-2.25\n2\t-1.55"),
+    ],
+    ids=lambda value: ascii(value[:12]),
+)
+def test_encodings(write, encoding, text):
+    assert list(iter_texts(write("a.txt", text, encoding))) == text.strip().split("\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.txt", "", "is empty"),
+        ("a.txt", " \n\n", "is empty"),
+        ("a.txt", "這部電影很好看，我很喜歡".encode("big5"), "Save it as UTF-8"),
+        ("a.txt", "очень хороший фильм".encode("cp1251"), "Save it as UTF-8"),
+        ("a.txt", "这部电影很好看".encode("utf-16")[:-1], "damaged"),
+        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "not recognised"),
+        ("a.txt", b"\x1f\x8b\x08\0\0\0\0\0\0\0cut", "gzip data is damaged"),
+        ("a.zip", b"PK", "archive"),
+        ("a.xlsx", "text\ngood\n", "cannot be read as an Excel workbook"),
+        ("a.parquet", "text\ngood\n", "cannot be read as Parquet"),
+        ("a.jsonl", '{"text": "a"}\n{"text": "b"\n', "line 2"),
+        ("a.csv", "good\nbad\nugly\ntext\nmore\n", "no text column"),
+        ("a.csv", "text\ngood\nbad, very\n", "row 3: expected 1 cells and found 2"),
+        ("a.csv", 'id,text\n1,ok\n2,"open\n3,lost\n', "line 3: a quotation mark"),
+        ("a.tsv", 'id\ttext\n1\t"open\n2\tmiddle\n3\tclose"\n', "line 2: the quotation mark"),
+        ("a.csv", "review,comment\na,b\n", "could be any of 'review', 'comment'"),
+        ("a.csv", "id,text\n1,\n2,\n", "every text is empty"),
+    ],
+)
+def test_bad_files_are_refused_with_the_cause(write, name, content, cause):
+    path = write(name, content)
+    with pytest.raises(InputError, match=cause) as raised:
+        list(iter_texts(path))
+    assert str(path) in str(raised.value)
+
+
+@pytest.mark.parametrize("limit", ["MAX_LINE_CHARACTERS", "MAX_TEXT_BYTES"])
+def test_limits(write, monkeypatch, limit):
+    monkeypatch.setattr(decoding, limit, 100)
+    with pytest.raises(InputError, match=r"longer than|past the limit"):
+        list(iter_texts(write("a.txt.gz", "a" * 1000)))
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.tsv"])
+def test_memory_does_not_grow_with_the_file(write, name):
+    path = write(name, "text\n" + ("word " * 100 + "\n") * 20_000)
+    next(iter_texts(path))
+    tracemalloc.start()
+    count = sum(1 for _ in iter_texts(path))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count >= 20_000
+    assert peak < path.stat().st_size / 10
