@@ -68,17 +68,10 @@ def install(
         f"Python {header['python']} is needed and could not be had. Install it and put it on PATH",
     )
     site_packages = _site_packages(venv, header["python"])
-    sync = [
-        uv,
-        "pip",
-        "sync",
-        "--python",
-        str(venv),
-        "--require-hashes",
-        "--allow-empty-requirements",
-    ]
-    # uv splits these paths at spaces, so it gets them as addresses.
-    sync += ["--build-constraints", build_lock.as_uri(), "--compile-bytecode", "--quiet"]
+    sync = [uv, "pip", "sync", "--quiet", "--no-config", "--python", str(venv)]
+    sync += ["--require-hashes", "--compile-bytecode", "--allow-empty-requirements"]
+    # uv splits this path at spaces, so it gets it as an address.
+    sync += ["--require-build-hashes", "--build-constraints", build_lock.as_uri()]
     _call(
         [*sync, *wheel_options(header.get("wheel_pages", {})), str(lock)],
         "the packages could not be installed. If the index cannot be reached, see docs/mirrors.md",
