@@ -1,0 +1,135 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from sklearn.linear_model import LinearRegression
+
+import paddle_liveplot
+from paddle_liveplot import load_data
+from pinbook_shared.errors import InputError
+from pinbook_shared.run import Run
+
+HEADER = "area,rooms,price"
+
+
+def test_quick_meets_its_claim_and_draws_both_costs(tmp_path, monkeypatch):
+    monkeypatch.delenv("DISABLE_PLOT")
+    record = paddle_liveplot.run(workdir=tmp_path)
+    assert [claim.status for claim in record.claims] == ["passed"]
+    first, *_, last = map(json.loads, (tmp_path / "metrics.jsonl").read_text().splitlines())
+    for metric in ("train_mse", "test_mse"):
+        assert last[metric] == record.metrics[metric] < 0.7 * first[metric]
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_optimum_is_scikit_learns_and_a_short_run_is_told_that_it_falls_short(train, capsys):
+    metrics, rows = train(None, steps=3).metrics, load_data().train
+    best = LinearRegression().fit(rows.features, rows.target).predict(rows.features)
+    assert metrics["least_squares_mse"] == pytest.approx(np.mean((best - rows.target) ** 2))
+    assert metrics["train_mse_ratio"] > 1.02
+    assert "--set steps=30" in capsys.readouterr().err
+
+
+def test_scaling_comes_from_the_training_rows_alone(train, write_table, sales, tmp_path):
+    path = write_table("sales.csv", HEADER, sales)
+    train(path, steps=1)
+    data, saved = load_data(path), load_file(tmp_path / "run/model/weights.safetensors")
+    assert (len(data.train.target), len(data.test.target)) == (80, 20)
+    assert not set(data.train.target.flat) & set(data.test.target.flat)
+    assert saved["feature_mean"].tolist() == data.train.features.mean(axis=0).tolist()
+    assert saved["feature_deviation"].tolist() == data.train.features.std(axis=0).tolist()
+    assert saved["target_mean"].tolist() == data.train.target.mean(axis=0).tolist()
+
+
+def test_the_same_numbers_in_another_file_give_the_same_model(train, write_table, sales):
+    first = train(write_table("a.csv", HEADER, sales), "a")
+    moved = sales[::-1, [2, 0, 1]]
+    second = train(write_table("b.tsv", "价格\t面积\t房间", moved, "\t", "gbk"), "b", target="价格")
+    assert (second.data["fingerprint"], second.metrics) == (
+        first.data["fingerprint"],
+        first.metrics,
+    )
+    other = load_data(write_table("c.csv", HEADER, sales), target="area")
+    assert other.fingerprint != first.data["fingerprint"]
+
+
+def awkward_features(kind, random):
+    features = random.normal(size=(2000, 4))
+    if kind == "units":
+        return features * [1e-6, 1, 1e6, 1e3] + [0, 0, 0, 1.7e9]
+    if kind == "copies":
+        return np.tile(features[:, :1], 60)
+    if kind == "constant":
+        return np.c_[features, np.full(2000, 0.1)]
+    return np.c_[features, np.eye(2000, 3)]
+
+
+@pytest.mark.parametrize("kind", ["units", "copies", "constant", "rare flags"])
+def test_the_default_rate_suits_awkward_tables(train, write_table, kind):
+    random = np.random.default_rng(0)
+    features = awkward_features(kind, random)
+    target = 1e6 * (features[:, 0] / features[:, 0].std() + random.normal(size=len(features)))
+    record = train(write_table("a.csv", "", np.c_[features, target]), steps=1000)
+    assert 0.999 < record.metrics["train_mse_ratio"] < 1.02
+
+
+def test_an_exact_line_has_no_ratio(train, write_table):
+    metrics = train(write_table("a.csv", "x,y", [(x, 2 * x + 1) for x in range(10)])).metrics
+    assert "train_mse_ratio" not in metrics
+    assert metrics["test_mse"] < 1e-6
+
+
+def test_a_run_resumed_within_a_pass_ends_as_an_unbroken_one(train, tmp_path, monkeypatch):
+    settings = {"steps": 200, "checkpoint_every": 50}
+    unbroken = train(None, "unbroken", **settings)
+    log, logged = Run.log, []
+
+    def log_until_interrupted(run, step, **metrics):
+        logged.append(step)
+        if logged.count(120) == 1 and step == 120:
+            raise KeyboardInterrupt
+        log(run, step, **metrics)
+
+    monkeypatch.setattr(Run, "log", log_until_interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        train(None, "broken", **settings)
+    assert train(None, "broken", resume=True, **settings).weights == unbroken.weights
+    assert logged == [*range(0, 121, 20), *range(120, 201, 20)]
+    lines = [(tmp_path / run / "metrics.jsonl").read_text() for run in ("broken", "unbroken")]
+    assert lines[0] == lines[1]
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings", "cause"),
+    [
+        ([(1, 2), (3, ""), (4, 5)], {}, "row 3, column 'y': the cell is empty"),
+        ([(1, 2), ("n/a", 3), (4, 5)], {}, "row 3, column 'x': 'n/a' is not a number"),
+        ([(1, 2), (3, 4)], {}, "at least 5 rows"),
+        ([(x, x) for x in range(9)], {"ignore": "x"}, "2 columns"),
+        ([(x, x) for x in range(9)], {"target": "z"}, "no column 'z'"),
+        ([(x, 7) for x in range(9)], {}, "nothing to learn"),
+        ([(x, x * 1e200) for x in range(9)], {}, "column 'y' is past the limit"),
+    ],
+)
+def test_bad_tables_are_refused_with_the_cause(train, write_table, rows, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        train(write_table("a.csv", "x,y", rows), **settings)
+
+
+def test_the_script_learns_and_saves_its_chart(tmp_path, monkeypatch):
+    monkeypatch.delenv("DISABLE_PLOT")
+    script = Path(__file__).parents[1] / "examples" / "fit_a_line.py"
+    output = subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True)
+    assert float(output.rpartition("test MSE:")[2]) < 0.65 * load_data().test.target.var()
+    assert (tmp_path / "cost.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_importing_paddle_through_compat_does_not_warn_about_ccache():
+    command = [sys.executable, "-c", "import paddle_liveplot.compat"]
+    assert (
+        "ccache" not in subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    )
