@@ -1,0 +1,92 @@
+"""The best profile's vocabulary: frequent word n-grams, each with a naive-Bayes weight.
+
+The weights follow Wang and Manning, "Baselines and Bigrams" (ACL 2012), for any number of classes.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from .arrays import read_arrays, write_arrays
+from .hashing import BUCKETS, hash_ngrams
+from .words import cut
+
+SMOOTHING = 2.0
+TEXTS_AT_ONCE = 1024
+
+
+class NGrams:
+    """Numbers the kept n-grams from 1. As with subwords, 0 is padding."""
+
+    FILE = "ngrams.npz"
+
+    def __init__(self, longest: int, kept_buckets: np.ndarray, importance: np.ndarray) -> None:
+        self.importance = importance
+        self._longest, self._kept_buckets = longest, kept_buckets
+        self._id_of_bucket = _numbering(kept_buckets)
+
+    @classmethod
+    def load(cls, folder: Path) -> "NGrams":
+        longest, kept_buckets, importance = read_arrays(folder / cls.FILE)
+        return cls(int(longest), kept_buckets, importance)
+
+    def save(self, folder: Path) -> None:
+        write_arrays(folder / self.FILE, [self._longest, self._kept_buckets, self.importance])
+
+    def encode(self, texts: Iterable[str]) -> list[np.ndarray]:
+        """The ids of each text's distinct n-grams, leaving out those that were not kept."""
+        return _ids(hash_ngrams(texts, self._longest), self._id_of_bucket)
+
+
+def learn_ngrams(
+    texts: list[str], labels: np.ndarray, longest: int, count: int
+) -> tuple[NGrams, list[np.ndarray]]:
+    """Keep the `count` n-grams that occur in the most texts. Also give each text's ids."""
+    hashed = hash_ngrams(texts, longest)
+    frequencies = _count(hashed, BUCKETS)
+    seen = np.flatnonzero(frequencies)
+    # One number holds the frequency and, as its remainder, the bucket: quicker than an argsort.
+    ranked = np.sort(seen - frequencies[seen] * BUCKETS)
+    kept = (ranked[:count] % BUCKETS).astype(np.int32)
+    ids = _ids(hashed, _numbering(kept))
+    return NGrams(longest, kept, naive_bayes_weights(ids, labels, len(kept) + 1)), ids
+
+
+def naive_bayes_weights(texts: list[np.ndarray], labels: np.ndarray, size: int) -> np.ndarray:
+    """For each id, the log of how much commoner it is in one class than in another, at most.
+
+    An id that occurs equally in all classes weighs nothing, and so does padding.
+    """
+    classes = np.unique(labels)
+    highest, lowest = np.zeros(size), np.full(size, np.inf)
+    mean_total = sum(map(len, texts)) / len(classes)
+    for label in classes:
+        counts = _count([texts[row] for row in np.flatnonzero(labels == label)], size)
+        # As if all classes had the same amount of text.
+        smoothed = counts * (mean_total / max(counts.sum(), 1)) + SMOOTHING
+        highest, lowest = np.maximum(highest, smoothed), np.minimum(lowest, smoothed)
+    return np.log(highest / lowest).astype(np.float32)
+
+
+def _numbering(kept_buckets: np.ndarray) -> np.ndarray:
+    id_of_bucket = np.zeros(BUCKETS, np.int32)
+    id_of_bucket[kept_buckets] = np.arange(1, len(kept_buckets) + 1)
+    return id_of_bucket
+
+
+def _ids(hashed: list[np.ndarray], id_of_bucket: np.ndarray) -> list[np.ndarray]:
+    texts = []
+    for start in range(0, len(hashed), TEXTS_AT_ONCE):
+        group = hashed[start : start + TEXTS_AT_ONCE]
+        ids = id_of_bucket.take(np.concatenate(group))
+        kept = np.flatnonzero(ids != 0)
+        texts += cut(ids.take(kept), np.searchsorted(kept, np.cumsum([0, *map(len, group)])))
+    return texts
+
+
+def _count(texts: list[np.ndarray], size: int) -> np.ndarray:
+    counts = np.zeros(size, np.int32)
+    for start in range(0, len(texts), TEXTS_AT_ONCE):
+        np.add.at(counts, np.concatenate(texts[start : start + TEXTS_AT_ONCE]), np.int32(1))
+    return counts.astype(np.int64)

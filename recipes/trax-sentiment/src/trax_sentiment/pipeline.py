@@ -1,0 +1,68 @@
+"""The tutorial's input pipeline, from ids on. Texts are tokenized once, not on every pass."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from .compat import trax
+
+BOUNDARIES = [32, 128, 512, 2048]
+BATCH_SIZES = [256, 64, 16, 4]
+MAX_LENGTH = BOUNDARIES[-1]
+MIN_STEPS = 100
+SAMPLE_BATCH = (np.ones((1, 1), np.int32), np.zeros(1, np.int32), np.ones(1, np.float32))
+
+Example = tuple[np.ndarray, np.integer]
+
+
+class Pipeline:
+    def __init__(self, texts: list[np.ndarray], labels: np.ndarray, batch_size: int | None) -> None:
+        # FilterByLength would drop a long text. Its pieces are examples instead.
+        self.examples = [
+            (piece, label)
+            for ids, label in zip(texts, labels.astype(np.int32), strict=True)
+            for piece in _pieces(ids)
+        ]
+        self.boundaries, self.batch_sizes = BOUNDARIES, BATCH_SIZES
+        if batch_size:
+            # One bucket: any texts can meet in a batch, and JAX compiles for one shape only.
+            longest = max(len(ids) for ids, _ in self.examples)
+            self.boundaries, self.batch_sizes = [max(longest, 1)], [batch_size]
+
+    def batches(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Ids, labels and loss weights without end. NumPy's global seed decides their order."""
+        return trax.data.Serial(
+            trax.data.Shuffle(),
+            trax.data.FilterByLength(MAX_LENGTH, length_keys=[0]),
+            _pad_to(self.boundaries),
+            trax.data.BucketByLength(self.boundaries, [*self.batch_sizes, 1], length_keys=[0]),
+            trax.data.AddLossWeights(),
+        )(cycle(self.examples))
+
+    def steps(self, epochs: float) -> int:
+        """Enough steps for that many passes, and for a small data set to be learned."""
+        buckets = (bisect_left(self.boundaries, len(ids)) for ids, _ in self.examples)
+        per_epoch = math.fsum(1 / self.batch_sizes[bucket] for bucket in buckets)
+        return max(math.ceil(epochs * per_epoch), MIN_STEPS)
+
+
+def _pieces(ids: np.ndarray) -> list[np.ndarray]:
+    if len(ids) <= MAX_LENGTH:
+        return [ids]
+    return np.array_split(ids, math.ceil(len(ids) / MAX_LENGTH))
+
+
+def _pad_to(boundaries: list[int]) -> Callable[[Iterator[Example]], Iterator[Any]]:
+    """BucketByLength can pad too, but ten times slower, and to shapes that each need compiling."""
+
+    def pad(examples: Iterator[Example]) -> Iterator[Example]:
+        for ids, label in examples:
+            padded = np.zeros(boundaries[bisect_left(boundaries, len(ids))], np.int32)
+            padded[: len(ids)] = ids
+            yield padded, label
+
+    return pad

@@ -1,0 +1,45 @@
+"""A run's texts: read them, and set some aside for validation."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from pinbook_shared.console import note
+from pinbook_shared.data import LabelledText, TextData, read_labelled_text, split_indices
+from pinbook_shared.run import Run
+
+from .sample import write_sample
+from .settings import Settings
+
+MAX_VALIDATION_TEXTS = 1000
+
+
+def read_reviews(settings: Settings, run: Run) -> TextData:
+    if path := run.data():
+        data = read_labelled_text(
+            path, text_column=settings.text_column, label_column=settings.label_column
+        )
+    else:
+        note("No data was given, so this run learns from generated reviews.")
+        with TemporaryDirectory() as folder:
+            data = read_labelled_text(write_sample(Path(folder, "reviews.csv")))
+    run.identify_data(
+        data.fingerprint, classes=data.classes, train=len(data.train), test=len(data.test)
+    )
+    return data
+
+
+def split_validation(
+    data: TextData, fraction: float, seed: int
+) -> tuple[LabelledText, LabelledText]:
+    """Training and validation texts. With a handful of texts, none is left for validation."""
+    if data.validation is not None:
+        return data.train, data.validation
+    fraction = min(fraction, MAX_VALIDATION_TEXTS / len(data.train))
+    train, validation = split_indices(data.train.labels, (1 - fraction, fraction), seed)
+    return _rows(data.train, train), _rows(data.train, validation)
+
+
+def _rows(part: LabelledText, rows: np.ndarray) -> LabelledText:
+    return LabelledText([part.texts[row] for row in rows], part.labels[rows])

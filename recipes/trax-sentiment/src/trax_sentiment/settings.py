@@ -1,0 +1,58 @@
+"""What a run can be told. The defaults are the quick profile."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from pinbook_shared.run import Neutral
+
+Positive = Annotated[int, Meta(gt=0)]
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: Literal["mean", "ngrams"] = "mean"
+    """`mean` averages subword embeddings, as the tutorial does; `ngrams` weighs word n-grams."""
+
+    vocabulary: Literal["own", "en_8k"] = "own"
+    """Subwords for `mean`: learned from the training texts, or Trax's English ones, downloaded."""
+
+    width: Annotated[int, Meta(gt=0, le=1024)] = 256
+    """The size of an embedding. `ngrams` takes the number of classes where that is smaller."""
+
+    ngram_length: Annotated[int, Meta(gt=0, le=5)] = 3
+    """The most words in an n-gram. Each Chinese character counts as a word."""
+
+    ngram_count: Positive = 262_144
+    """How many n-grams to keep, the most frequent first."""
+
+    epochs: Annotated[float, Meta(gt=0)] = 2.0
+    """Passes over the training texts. Small data gets more: a run takes at least 100 steps."""
+
+    steps: Positive | None = None
+    """An exact number of steps, in place of `epochs`."""
+
+    batch_size: Annotated[int, Meta(gt=0, le=4096)] | None = 64
+    """Texts in a batch. None takes the tutorial's buckets: 256 short texts down to 4 long ones."""
+
+    learning_rate: Annotated[float, Meta(gt=0)] = 0.01
+    """Adam's step size."""
+
+    decay: bool = True
+    """Lower the learning rate in a straight line, to zero at the end."""
+
+    validation_fraction: Annotated[float, Meta(gt=0, le=0.5)] = 0.05
+    """Training texts held out for the curves, 1,000 at most, if the data has no validation part."""
+
+    log_every: Annotated[Positive, Neutral] = 25
+    """Steps between points of the curves."""
+
+    checkpoint_every: Annotated[Positive, Neutral] = 50
+    """Steps between checkpoints."""
+
+    text_column: Annotated[str | None, Neutral] = None
+    """A table's column of texts, if it has none of the usual names."""
+
+    label_column: Annotated[str | None, Neutral] = None
+    """A table's column of labels, if it has none of the usual names."""
