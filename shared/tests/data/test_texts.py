@@ -33,6 +33,7 @@ def test_text_n_is_row_n(write_table, name):
         ("a.tsv", 'id\ttext\n1\t"Great" film\n2\t5" disk\n', ['"Great" film', '5" disk']),
         ("a.tsv", 'id\ttext\n1\t"open\n2\tclose"\n3\t"a" b\n', ['"open', 'close"', '"a" b']),
         ("a.tsv", 'text\tid\n"open\t1\nnever closed\t2\n', ['"open', "never closed"]),
+        ("a.tsv", 'text\tid\n"a, b\t1\nc, d\t2\ne, f\t3\n', ['"a, b', "c, d", "e, f"]),
         ("a.csv", "A title\nits second line\na third\nid;text\n1;good\n", ["good"]),
         ("a.tsv", 'id\ttext\n1\t"a ""b""\nc"\n', ['a "b"\nc']),
         ("a.jsonl", '{"text": "a"}\n\n{"text": 12}\n', ["a", "", "12"]),

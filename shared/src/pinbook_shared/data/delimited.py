@@ -35,6 +35,9 @@ def find_dialect(file: TextFile, default: str) -> Dialect:
         separator = declared[1]
     else:
         scores = {separator: _regularity(sample, separator) for separator in SEPARATORS}
+        # A bare quotation mark in a TSV file would hide the rows after it.
+        unquoted = [line.replace('"', "") for line in sample]
+        scores["\t"] = max(scores["\t"], _regularity(unquoted, "\t"))
         separator = max(scores, key=scores.__getitem__) if any(scores.values()) else default
     return Dialect(separator, quoted=separator != "\t" or _quotes_enclose_cells(file))
 
