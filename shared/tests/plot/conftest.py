@@ -67,7 +67,12 @@ class Terminal:
         if size:
             self.resize(*size)
         self.process = subprocess.Popen(
-            command, cwd=folder, stdin=slave, stdout=stdout or slave, stderr=slave
+            command,
+            cwd=folder,
+            stdin=slave,
+            stdout=stdout or slave,
+            stderr=slave,
+            start_new_session=True,
         )
         os.close(slave)
 

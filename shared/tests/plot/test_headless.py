@@ -39,7 +39,7 @@ def test_a_reset_does_not_take_back_what_was_plotted(headless, snippet):
 
 def test_a_dropped_ploter_is_drawn_and_its_thread_ends(headless, snippet):
     done = headless(
-        "from pinbook_shared.plot.screens import Lines; Lines.first_pause = Lines.pause = 0.05",
+        "from pinbook_shared.plot.screens import Lines; Lines.first_pause = Lines.period = 0.05",
         snippet,
         """
         import threading

@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 
@@ -56,7 +57,8 @@ def test_the_terminal_is_given_back(terminal, snippet, ending):
     )
     shown.wait_for("train cost -4.4")
     assert not shown.is_released
-    shown.process.send_signal(ending)
+    # Ctrl-C reaches the whole group; the out-of-memory killer, one process.
+    (os.killpg if ending == signal.SIGINT else os.kill)(shown.process.pid, ending)
     assert shown.finish() == -ending
     assert shown.is_released
     if ending == signal.SIGINT:

@@ -1,7 +1,14 @@
 import numpy as np
 import pytest
 
-from pinbook_shared.plot.thinning import KEPT_PER_COLUMN, Summary, isolated, thin
+from pinbook_shared.plot.thinning import (
+    KEPT_PER_COLUMN,
+    Summary,
+    drawable,
+    envelope,
+    isolated,
+    thin,
+)
 
 SEEDS = range(40)
 
@@ -57,6 +64,21 @@ def test_a_summary_fed_in_pieces_keeps_them_too(seed):
     np.testing.assert_equal(summary.values[-1], values[-1])
     reach = 2 * np.ptp(steps) / Summary.COLUMNS
     assert_nothing_hidden(steps, values, summary.steps, summary.values, reach)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_an_envelope_keeps_them_too(seed):
+    steps, values = random_curve(seed)
+    kept = thin(steps, values, 300)
+    along, lows, highs = envelope(steps[kept], drawable(values[kept]), 300)
+    edges = np.tile(along, 2), np.append(lows, highs)
+    assert_nothing_hidden(steps, values, *edges, np.ptp(steps) / 300)
+
+
+def test_an_envelope_fills_no_stretch_without_points():
+    steps, values = np.repeat(np.arange(5.0), 100), np.tile([0.0, 1.0], 250)
+    _, lows, highs = envelope(steps, values, 300)
+    assert lows.tolist() == highs.tolist() == values.tolist()
 
 
 def test_a_short_curve_is_left_alone():

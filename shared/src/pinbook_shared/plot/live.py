@@ -4,6 +4,7 @@ import atexit
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -42,8 +43,10 @@ class LiveView:
     def _follow(self) -> None:
         pause = self._screen.first_pause
         while not self._closing.wait(pause) and self._owner() is not None:
+            started = time.monotonic()
             self._draw(last=False)
-            pause = self._screen.pause
+            period = self._screen.period
+            pause = max(period - (time.monotonic() - started), period / 3)
         self._draw(last=True)
         _views.discard(self)
 

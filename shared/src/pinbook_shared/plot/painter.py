@@ -21,8 +21,15 @@ from .series import Numbers
 
 FORMATS = ("png", "svg", "pdf", "jpg", "jpeg", "eps")
 POINTS_PER_MESSAGE = 1 << 16
-START = f"""import sys; sys.path[:] = sys.argv[1:]
-from {__package__}.drawing.serve import main; main()"""
+# Ctrl-C is meant for training: the last frame is still to be drawn after it.
+START = f"""
+import sys
+sys.path[:] = sys.argv[1:]
+import signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+from {__package__}.drawing.serve import main
+main()
+"""
 
 
 class DrawingError(RuntimeError):
@@ -35,18 +42,21 @@ class Connection:
     def __init__(self) -> None:
         self._process: Any = subprocess.Popen(
             [sys.executable, "-c", START, *map(str, sys.path)],
+            bufsize=1 << 20,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "MPLBACKEND": "agg"},
-            # Ctrl-C is meant for training. The last frame is still to be drawn after it.
-            start_new_session=True,
         )
         self._sent: weakref.WeakKeyDictionary[Chart, dict[int, tuple[Numbers, int]]]
         self._sent = weakref.WeakKeyDictionary()
 
     def tell(self, *message: Any) -> None:
-        self._process.stdin.write(pickle.dumps(message))
+        self._queue(*message)
         self._process.stdin.flush()
+
+    def _queue(self, *message: Any) -> None:
+        # After each system call this thread waits 5 ms for training to give back the GIL.
+        self._process.stdin.write(pickle.dumps(message))
 
     def ask(self, action: str, chart: Chart, *arguments: Any) -> tuple[str | None, Any]:
         self._send_new_points(chart)
@@ -60,11 +70,11 @@ class Connection:
             source, count = sent.get(index, (None, 0))
             if source is not values:
                 count = 0
-                self.tell("begin", chart.key, index, printable(title), chart.panel_of(title))
+                self._queue("begin", chart.key, index, printable(title), chart.panel_of(title))
             end = min(len(steps), len(values))
             for start in range(count, end, POINTS_PER_MESSAGE):
                 part = slice(start, min(start + POINTS_PER_MESSAGE, end))
-                self.tell("add", chart.key, index, steps[part].tobytes(), values[part].tobytes())
+                self._queue("add", chart.key, index, steps[part].tobytes(), values[part].tobytes())
             sent[index] = values, end
 
     def close_pipes(self) -> None:

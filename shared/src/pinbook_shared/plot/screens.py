@@ -12,8 +12,8 @@ from .painter import painter
 
 class Screen:
     first_pause = 0.0
-    pause = 0.75
-    """Seconds between frames: with the time to draw one, still under a second."""
+    period = 0.75
+    """Seconds from frame to frame: with the time to draw one, still under a second."""
 
     def show(self, chart: Chart) -> None:
         raise NotImplementedError
@@ -68,7 +68,7 @@ class Terminal(Screen):
 class Lines(Screen):
     """A line with the latest values, now and then."""
 
-    first_pause = pause = 5.0
+    first_pause = period = 5.0
 
     def show(self, chart: Chart) -> None:
         if summary := chart.summary():

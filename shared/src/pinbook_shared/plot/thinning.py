@@ -24,6 +24,28 @@ def thin(steps: Floats, values: Floats, columns: int) -> Indices:
     return _select(steps, values, _column_width(steps, columns))
 
 
+def envelope(steps: Floats, values: Floats, columns: int) -> tuple[Floats, Floats, Floats]:
+    """Steps, lows and highs: where a line would scribble a band solid, that band's edges.
+
+    Elsewhere, beside a gap or a stretch with no points, low and high are the point itself.
+    Gaps must be NaN.
+    """
+    if len(steps) <= columns:
+        return steps, values, values
+    column = np.where(np.isnan(values), np.nan, np.floor(steps / _column_width(steps, columns)))
+    starts = np.append(0, np.flatnonzero(column[1:] != column[:-1]) + 1)
+    lengths = np.diff(starts, append=len(steps))
+    touching = np.concatenate([[False], np.diff(column[starts]) == 1, [False]])
+    solid = np.repeat(touching[:-1] & touching[1:], lengths)
+    lows, highs = (
+        np.where(solid, np.repeat(extreme.reduceat(values, starts), lengths), values)
+        for extreme in (np.minimum, np.maximum)
+    )
+    kept = ~solid
+    kept[starts] = True
+    return steps[kept], lows[kept], highs[kept]
+
+
 def drawable(values: Floats) -> Floats:
     """NaN for every gap, and nothing too large for an axis."""
     return np.where(np.isfinite(values), values.clip(-LARGEST, LARGEST), np.nan)

@@ -16,10 +16,11 @@ import pylopdf_fonts_zh_cn
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
-from ..thinning import isolated
+from ..thinning import envelope, isolated
 from .panels import Panel, limits
 
 # Sizes are in pixels.
@@ -27,20 +28,21 @@ DPI = 100
 SINGLE_PANEL = 640, 480
 GRID_PANEL = 520, 340
 LEFT, RIGHT, BOTTOM, TOP = 72, 28, 46, 22
-LEGEND_ROW, LEGEND_KEY, CHARACTER = 20, 56, 8
+LEGEND_ROW, LEGEND_KEY = 20, 28
 PIXELS_PER_COLUMN = 1.5
 """Less than the width of a line, within which two points cannot be told apart."""
+TITLE_FONTS = ["DejaVu Sans", "Noto Sans SC"]
 
 matplotlib.rcdefaults()
 fontManager.addfont(pylopdf_fonts_zh_cn.sans_path())
 matplotlib.rcParams.update(
     {
-        "font.family": ["DejaVu Sans", "Noto Sans SC"],
         "text.parse_math": False,
         "axes.formatter.limits": (-4, 7),
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.grid": True,
+        "axes.axisbelow": True,
         "grid.color": "#e8e8e8",
         "xtick.bottom": False,
         "ytick.left": False,
@@ -71,15 +73,14 @@ class Plot:
     def __init__(self, figure: Figure, box: tuple[int, int, int, int], titles: Sequence[str]):
         left, bottom, width, height = box
         self._width = width - LEFT - RIGHT
-        per_row = _legend_columns(titles, self._width)
-        top = TOP + LEGEND_ROW * math.ceil(len(titles) / per_row)
+        rows = _legend(figure, titles, left + LEFT, bottom + height - LEGEND_ROW, self._width)
         across, up = figure.bbox.size
         self._axes: Any = figure.add_axes(
             (
                 (left + LEFT) / across,
                 (bottom + BOTTOM) / up,
                 self._width / across,
-                max(height - BOTTOM - top, height / 4) / up,
+                max(height - BOTTOM - TOP - rows * LEGEND_ROW, height / 4) / up,
             )
         )
         axes = self._axes
@@ -91,36 +92,29 @@ class Plot:
         axes.xaxis.set_label_coords(0.5, -26 / axes.bbox.height)
         axes.yaxis.set_label_coords(0, 0.5)
         axes.yaxis.get_offset_text().set_horizontalalignment("right")  # Clear of the legend.
-        self._lines = [axes.plot([], [], marker="o", markersize=3)[0] for _ in titles]
+        self._lines = [axes.plot([], [], markersize=4, zorder=3 + i)[0] for i in range(len(titles))]
+        self._bands: list[Any] = []
         # One gap among a million points is narrower than a pixel, so a cross marks it too.
         on_step_axis = {"transform": axes.get_xaxis_transform(), "clip_on": False}
         self._gaps = [
             axes.plot([], [], "x", color=line.get_color(), **on_step_axis)[0]
             for line in self._lines
         ]
-        if titles:
-            legend = axes.legend(
-                self._lines,
-                ["-"] * len(titles),
-                loc="lower left",
-                bbox_to_anchor=(0, 1 + 10 / axes.bbox.height),
-                ncols=per_row,
-                frameon=False,
-                borderaxespad=0,
-                markerscale=0,
-            )
-            # Set afterwards: Matplotlib would drop a label that starts with an underscore.
-            for text, title in zip(legend.get_texts(), titles, strict=True):
-                text.set_text(title)
-                text.set_fontsize(10 * min(1, self._width / _legend_width(title)))
 
     def update(self, panel: Panel) -> None:
-        points = [curve.points(int(self._width / PIXELS_PER_COLUMN)) for curve in panel]
-        for line, crosses, (steps, values) in zip(self._lines, self._gaps, points, strict=True):
-            dots = isolated(values)
-            line.set_data(steps, values)
-            line.set(marker="o" if dots.any() else "", markevery=dots)
-            gaps = steps[np.isnan(values)]
+        columns = int(self._width / PIXELS_PER_COLUMN)
+        points = [curve.points(columns) for curve in panel]
+        while self._bands:
+            self._bands.pop().remove()
+        for line, crosses, curve in zip(self._lines, self._gaps, points, strict=True):
+            steps, lows, highs = envelope(*curve, columns)
+            dots = isolated(highs)
+            line.set(data=(steps, highs), marker="o" if dots.any() else "", markevery=dots)
+            if (lows < highs).any():
+                # Filling a noisy curve's band takes a fraction of the time of stroking it.
+                style = {"color": line.get_color(), "lw": line.get_lw(), "zorder": line.zorder}
+                self._bands.append(self._axes.fill_between(steps, lows, highs, **style))
+            gaps = steps[np.isnan(highs)]
             crosses.set(data=(gaps, np.zeros(len(gaps))), visible=len(gaps) > 0)
         self._axes.set_xlim(_padded(*limits([steps for steps, _ in points])))
         self._axes.set_ylim(_padded(*limits([values for _, values in points])))
@@ -145,12 +139,26 @@ class Sheet:
 _sheet = lru_cache(maxsize=8)(Sheet)
 
 
-def _legend_width(title: str) -> int:
-    return LEGEND_KEY + CHARACTER * sum(1 if char.isascii() else 2 for char in title)
+def _legend(figure: Any, titles: Sequence[str], left: int, top: int, width: int) -> int:
+    """Lay the titles out once, which Matplotlib's legend would do for every picture.
 
-
-def _legend_columns(titles: Sequence[str], width: int) -> int:
-    return max(1, width // max(map(_legend_width, titles), default=width))
+    Returns the number of rows.
+    """
+    inches = figure.dpi_scale_trans
+    row, used = 0, 0.0
+    for index, title in enumerate(titles):
+        text = figure.text(0, 0, title, transform=inches, family=TITLE_FONTS, va="center_baseline")
+        length = text.get_window_extent().width + LEGEND_KEY
+        if length > width:
+            text.set_fontsize(text.get_fontsize() * (width - LEGEND_KEY) / (length - LEGEND_KEY))
+        if used and used + length > width:
+            row, used = row + 1, 0.0
+        x, y = (left + used) / DPI, (top - row * LEGEND_ROW) / DPI
+        key = Line2D([x, x + 0.7 * LEGEND_KEY / DPI], [y, y], color=f"C{index}", transform=inches)
+        figure.add_artist(key)
+        text.set_position((x + LEGEND_KEY / DPI, y))
+        used += length + LEGEND_KEY
+    return row + 1
 
 
 def _padded(low: float, high: float) -> tuple[float, float]:
