@@ -1,0 +1,121 @@
+"""The benchmark's tables. This runs under the peers' Python, as do all the contenders."""
+
+import argparse
+import statistics
+from itertools import pairwise
+
+from jobs import CLOCK_WRAP
+from places import Frames, notebook, pipe, run, terminal
+
+from pinbook_shared.bench import print_table
+
+SIZES = [100, 10_000, 1_000_000]
+VIEWS = [
+    # Label, place, contender, pairs of turns, whether drawing shares training's core.
+    ("notebook", notebook, "pinbook", 6, False),
+    ("terminal", terminal, "pinbook", 6, False),
+    ("notebook, drawing on training's core", notebook, "pinbook", 6, True),
+    ("VisualDL", pipe, "visualdl", 2, False),
+    ("original, notebook", notebook, "original", 1, False),
+]
+
+
+def duration(seconds: float) -> str:
+    for unit, scale in (("s", 1), ("ms", 1e3)):
+        if seconds * scale >= 1:
+            return f"{seconds * scale:.3g} {unit}"
+    return f"{seconds * 1e6:.3g} µs"
+
+
+def calls() -> None:
+    columns = [
+        run(place, "call_cost", name, SIZES).result
+        for place, name in (
+            (notebook, "pinbook"),
+            (terminal, "pinbook"),
+            (pipe, "visualdl"),
+            (notebook, "original"),
+        )
+    ]
+    print_table(
+        "`append` plus `plot()`, on the training thread (target: at most 0.5 of VisualDL)",
+        ["points", "notebook", "terminal", "VisualDL", "original", "ours / VisualDL"],
+        [
+            [f"{size:,}", *map(duration, costs), f"{max(costs[:2]) / costs[2]:.3f}"]
+            for size, *costs in zip(SIZES, *columns, strict=True)
+        ],
+    )
+
+
+def picture_ages(frames: Frames, start: float, end: float) -> tuple[float, float]:
+    """The wait for the first frame, and the greatest age that a frame had when the next came."""
+    ages = [
+        replaced - arrival + (arrival * 1000 - step) % CLOCK_WRAP / 1000
+        for (arrival, step), (replaced, _) in pairwise(frames)
+        if arrival < end - 1
+    ]
+    return frames[0][0] - start, max(ages)
+
+
+def live() -> None:
+    rows = []
+    for label, place, name, pairs, one_core in VIEWS:
+        outcome = run(place, "live_cost", name, pairs, one_core)
+        slowdowns, steady = outcome.result["slowdowns"], outcome.result["steady"]
+        spread = f"{min(slowdowns):.1%} to {max(slowdowns):.1%}" if pairs > 1 else ""
+        ages = map(duration, picture_ages(outcome.frames, *steady)) if outcome.frames else ["", ""]
+        step = duration(outcome.result["step_seconds"])
+        rows.append([label, step, f"{statistics.median(slowdowns):,.1%}", spread, *ages])
+    print_table(
+        "A Python-bound loop that plots every step (targets: under 3% slower, at most 1 s old)",
+        ["view", "step", "slower by (median)", "range", "first picture", "oldest picture"],
+        rows,
+    )
+
+
+def files() -> None:
+    cases = [("png", size) for size in SIZES]
+    cases += [(kind, size) for kind in ("svg", "pdf") for size in (SIZES[0], SIZES[-1])]
+    ours, original = (
+        run(pipe, "save_cost", name, cases).result for name in ("pinbook", "original")
+    )
+    rows = [
+        [kind.upper(), f"{size:,}", *map(duration, (again, first, old)), f"{old / again:.1f}"]
+        for (kind, size), again, first, old in zip(
+            cases, ours["again"], ours["first"], original["again"], strict=True
+        )
+    ]
+    cold = duration(ours["cold"]), "", duration(original["cold"])
+    rows.append(["PNG, with imports", "100", *cold, f"{original['cold'] / ours['cold']:.1f}"])
+    print_table(
+        "`plot(path)` (targets: twice as fast as the original, nearly flat)",
+        ["file", "points", "ours", "ours, all points new", "original", "times as fast"],
+        rows,
+    )
+
+
+def memory() -> None:
+    rows = []
+    for label, name in (("ours", "pinbook"), ("original", "original")):
+        used = run(pipe, "memory", name, SIZES[-1]).result
+        rows.append([label, f"{used['per_point']:.1f}", f"{used['fixed'] / 2**20:.0f} MiB"])
+    print_table(
+        "Resident memory of all processes, at a million points (target: at most 32 bytes a point)",
+        ["", "bytes a point", "to draw at all"],
+        rows,
+    )
+
+
+def main() -> None:
+    tables = {table.__name__: table for table in (calls, live, files, memory)}
+    parser = argparse.ArgumentParser(prog="bench.py", description="Time the live plots.")
+    parser.add_argument("--only", choices=tables, help="print just this table")
+    parser.add_argument("--data", help="not used: the curves are generated")
+    only = parser.parse_args().only
+    for name, table in tables.items():
+        if only in (None, name):
+            table()
+
+
+if __name__ == "__main__":
+    main()
