@@ -1,0 +1,101 @@
+"""Find the store that matches the raw files and the processing, or build it."""
+
+import fcntl
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from pinbook_shared.errors import InputError
+from pinbook_shared.files import PARTIAL_SUFFIX, atomic, remove
+
+from ..mat.files import RawFiles
+from .store import MANIFEST_FILE, Store
+
+STORE_PREFIX = "graphs-"
+
+
+def find_store(places: Sequence[Path], raw: RawFiles, recipe: str) -> Store | None:
+    for folder in _stores(places):
+        # One that is damaged, or that is being cleared away, is as good as none.
+        with suppress(OSError, ValueError, LookupError, TypeError, RuntimeError):
+            store = Store(folder)
+            if recipe in store.manifest["recipes"] and _same_files(store, raw) and store.graphs:
+                return store
+    return None
+
+
+def build_store(
+    places: Sequence[Path],
+    raw: RawFiles,
+    write: Callable[[Path], dict[str, Any]],
+    built_meanwhile: Callable[[], Store | None],
+) -> Store:
+    """Call `write` on an empty folder in the first place that can be written to."""
+    place = _first_writable(places)
+    with FileLock(place / "build.lock"):
+        if store := built_meanwhile():
+            return store
+        for left_by_a_kill in place.glob(f".*{PARTIAL_SUFFIX}"):
+            remove(left_by_a_kill)
+        folder = place / f"{STORE_PREFIX}{time.time_ns()}"
+        with atomic(folder) as scratch:
+            manifest = {**write(scratch), "outline": raw.outline, "stamp": raw.stamp}
+            (scratch / MANIFEST_FILE).write_text(json.dumps(manifest, indent=1))
+        store = Store(folder)
+        for other in _stores([place]):
+            if other != folder:
+                _remove_if_unused(other)
+        return store
+
+
+def _stores(places: Sequence[Path]) -> list[Path]:
+    """The newest first."""
+    found = []
+    for place in places:
+        with suppress(OSError):
+            names = os.listdir(place)  # noqa: PTH208  (several times as fast as glob)
+            found += [place / name for name in names if name.startswith(STORE_PREFIX)]
+    return sorted(found, key=lambda folder: folder.name, reverse=True)
+
+
+def _same_files(store: Store, raw: RawFiles) -> bool:
+    manifest = store.manifest
+    if manifest["stamp"] == raw.stamp:
+        return True
+    if manifest["outline"] != raw.outline or manifest["content"] != raw.content():
+        return False
+    # The files were only touched or copied. Note that, to spare the next reader the reading.
+    with suppress(OSError), atomic(store.folder / MANIFEST_FILE) as scratch:
+        scratch.write_text(json.dumps({**manifest, "stamp": raw.stamp}, indent=1))
+    return True
+
+
+def _first_writable(places: Sequence[Path]) -> Path:
+    for place in places:
+        with suppress(OSError):
+            place.mkdir(parents=True, exist_ok=True)
+            lock = place / "build.lock"
+            if os.access(place, os.W_OK) and (os.access(lock, os.W_OK) or not lock.exists()):
+                return place
+    raise InputError(
+        f"cannot write the processed graphs to {' or '.join(map(str, places))}. "
+        "Name a folder with the option processed_dir, or with PINBOOK_CACHE."
+    )
+
+
+def _remove_if_unused(folder: Path) -> None:
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if folder.name.removeprefix(STORE_PREFIX).isdecimal():
+                shutil.rmtree(folder)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,102 @@
+"""A finished store, mapped into memory."""
+
+import fcntl
+import json
+import mmap
+import os
+import sys
+import weakref
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch_geometric.data import Data
+
+from .collated import Collated
+from .writer import (
+    NAMES_FILE,
+    NODE_COUNTS_FILE,
+    ORIGINS_FILE,
+    class_name,
+    slices_file,
+    values_file,
+)
+
+MANIFEST_FILE = "manifest.json"
+
+# Linux refuses a writable mapping larger than its memory unless it need not reserve any.
+# Python names the flag only from 3.13.
+_NO_RESERVE = getattr(mmap, "MAP_NORESERVE", 0x4000 if sys.platform == "linux" else 0)
+
+
+class Store:
+    """Processes share the pages. A write to a tensor gets a private page, and never the file."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._descriptor = os.open(folder, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
+        # A shared lock says "in use" to whoever clears old stores. Not every file system has one.
+        with suppress(OSError):
+            fcntl.flock(self._descriptor, fcntl.LOCK_SH)
+        self.manifest: dict[str, Any] = json.loads((folder / MANIFEST_FILE).read_bytes())
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return Store, (self.folder,)
+
+    @cached_property
+    def graphs(self) -> Collated:
+        """Raises OSError, ValueError or LookupError if the store is not as it was written."""
+        manifest = self.manifest
+        for name, size in manifest["sizes"].items():
+            if os.stat(name, dir_fd=self._descriptor).st_size != size:
+                raise ValueError(f"{self.folder / name} is damaged")
+        data = _loaded_class(manifest["data_class"])() if manifest["count"] else Data()
+        slices = {}
+        with torch.inference_mode(False):
+            for number, (key, field) in enumerate(manifest["fields"].items()):
+                slices[key] = self._map(slices_file(number), torch.int64)
+                if field["dtype"] == "json":
+                    with (self.folder / values_file(number)).open("rb") as lines:
+                        data[key] = [json.loads(line) for line in lines]
+                    continue
+                values = self._map(values_file(number), vars(torch)[field["dtype"]])
+                rows = values.view(manifest["lengths"][key], *field["shape"])
+                data[key] = rows.movedim(0, field["dim"]) if field["dim"] else rows
+        if manifest["has_num_nodes"]:
+            data._num_nodes = self._map(NODE_COUNTS_FILE, torch.int64).tolist()
+            data.num_nodes = sum(data._num_nodes)
+        return Collated(data, slices, manifest["narrowed"])
+
+    def origin(self, graph: int) -> tuple[str, int | None]:
+        names, origins = self._origins
+        file, place = origins[graph].tolist()
+        return names[file], place or None
+
+    @cached_property
+    def _origins(self) -> tuple[list[str], Any]:
+        names = json.loads((self.folder / NAMES_FILE).read_bytes())
+        return names, self._map(ORIGINS_FILE, torch.int64).numpy().reshape(-1, 2)
+
+    def _map(self, name: str, dtype: torch.dtype) -> torch.Tensor:
+        if not self.manifest["sizes"][name]:
+            return torch.empty(0, dtype=dtype)
+        descriptor = os.open(name, os.O_RDONLY, dir_fd=self._descriptor)
+        try:
+            pages = mmap.mmap(descriptor, 0, flags=mmap.MAP_PRIVATE | _NO_RESERVE)
+        finally:
+            os.close(descriptor)
+        return torch.frombuffer(pages, dtype=dtype)
+
+
+def _loaded_class(name: str) -> type[Data]:
+    """Look only among the classes that exist already: a cache must not choose what is imported."""
+    if name == class_name(Data):
+        return Data
+    classes = [Data]
+    for kind in classes:
+        classes += kind.__subclasses__()
+    # A notebook cell that ran twice has defined its class twice, and the last one counts.
+    return {class_name(kind): kind for kind in classes}[name]

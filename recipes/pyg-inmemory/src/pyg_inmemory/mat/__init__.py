@@ -1,0 +1,1 @@
+"""From .mat files to checked NumPy arrays. Nothing here imports torch."""

@@ -1,0 +1,209 @@
+"""Read a few files into one checked chunk: each variable of all their graphs in one array.
+
+Only shapes are checked graph by graph. Values are checked once, over the joined arrays.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from pinbook_shared.errors import InputError
+
+from .edges import EdgeEvidence, Edges, read_edges
+from .files import digest, read_bytes
+from .options import Layout, MatOptions
+from .records import Record, find_graphs, load_variables, missing
+
+MAX_DENSE_VALUES = 1 << 30
+"""Sparse features and one-hot codes grow when they are written out. This caps one chunk's."""
+
+_NOTHING = np.empty((0, 0))
+
+
+@dataclass
+class Chunk:
+    folder: str
+    names: Sequence[str]
+    digests: list[bytes] = field(default_factory=list)
+    origins: np.ndarray = field(init=False)
+    """For each graph: its file, and its place there from 1, or 0 in a file of one graph."""
+    nodes: np.ndarray = field(init=False)
+    edges: Edges = field(init=False)
+    evidence: EdgeEvidence = field(init=False)
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    """By option name, with a row for each node, edge or graph."""
+    widths: dict[str, tuple[int | None, str]] = field(default_factory=dict)
+    """By option name: the columns, None if it is absent, and a graph that shows it."""
+
+    def where(self, graph: int) -> str:
+        file, place = self.origins[graph]
+        return f"{self.folder}/{self.names[file]}" + (f" (graph {place})" if place else "")
+
+    def where_row(self, row: int, counts: np.ndarray) -> str:
+        return self.where(int(np.searchsorted(counts.cumsum(), row, side="right")))
+
+
+def read_chunk(
+    folder: str,
+    names: Sequence[str],
+    options: MatOptions,
+    layout: Layout | None,
+    announce: Callable[[int], None],
+) -> Chunk:
+    chunk = Chunk(folder, names)
+    records = _read_records(chunk, options, announce)
+    matrices = {
+        option: _matrices(chunk, records, option, options)
+        for option in ("feature", "node_label", "pseudo", "label", "edge_attr", "edges")
+    }
+    edges = matrices.pop("edges")
+    matrices["node_label"] = [
+        m.T if m is not None and len(m) == 1 else m for m in matrices["node_label"]
+    ]
+    matrices["label"] = [m if m is None else m.reshape(1, -1) for m in matrices["label"]]
+    chunk.nodes = _count_nodes(chunk, records, matrices, options)
+    chunk.edges, chunk.evidence = read_edges(edges, chunk.nodes, options, layout, chunk.where)
+    if not chunk.evidence.undecided:
+        matrices["edge_attr"] = [
+            m.T if m is not None and m.shape == (1, count) else m
+            for m, count in zip(matrices["edge_attr"], chunk.edges.counts.tolist(), strict=True)
+        ]
+    else:
+        del matrices["edge_attr"]  # The edges are not known yet, and all will be read again.
+    rows = {"label": np.ones_like(chunk.nodes), "edge_attr": chunk.edges.counts}
+    for option, values in matrices.items():
+        _join(chunk, option, getattr(options, option), values, rows.get(option, chunk.nodes))
+    return chunk
+
+
+def require_same_width(
+    name: str | None, first: tuple[int | None, str], other: tuple[int | None, str]
+) -> None:
+    if first[0] == other[0]:
+        return
+    if first[0] is None or other[0] is None:
+        lacks, has = (first, other) if first[0] is None else (other, first)
+        raise InputError(f"{lacks[1]} has no {name!r}, but {has[1]} has")
+    raise InputError(f"{other[1]}: {name!r} has {other[0]} columns, but {first[0]} in {first[1]}")
+
+
+def _read_records(
+    chunk: Chunk, options: MatOptions, announce: Callable[[int], None]
+) -> list[Record]:
+    records: list[Record] = []
+    origins = []
+    for number, name in enumerate(chunk.names):
+        announce(number)
+        path = f"{chunk.folder}/{name}"
+        content = read_bytes(path)
+        chunk.digests.append(digest(content))
+        graphs = find_graphs(path, load_variables(path, content), options)
+        if isinstance(graphs, list):
+            records += graphs
+            origins += [(number, place) for place in range(1, len(graphs) + 1)]
+        else:
+            records.append(graphs)
+            origins.append((number, 0))
+    chunk.origins = np.array(origins, dtype=np.int64).reshape(-1, 2)
+    return records
+
+
+def _matrices(chunk: Chunk, records: list[Record], option: str, options: MatOptions) -> list[Any]:
+    """One variable of every graph as a real matrix, or None where it is absent."""
+    name = getattr(options, option)
+    values = [record.get(name) for record in records]
+    if name is None:
+        return values
+    required = option in ("edges", "label") or name != getattr(MatOptions, option)
+    for graph, value in enumerate(values):
+        if value is None:
+            if required:
+                raise missing(chunk.where(graph), name, option, records[graph])
+        elif not _is_real_matrix(value):
+            values[graph] = _as_matrix(value, option, f"{chunk.where(graph)}: {name!r}")
+    return values
+
+
+def _is_real_matrix(value: Any) -> bool:
+    return type(value) is np.ndarray and value.ndim == 2 and value.dtype.kind in "fuib"
+
+
+def _as_matrix(value: Any, option: str, what: str) -> Any:
+    if scipy.sparse.issparse(value) and value.dtype.kind in "fuib":
+        try:
+            if value.format == "csc":
+                value.check_format(full_check=True)  # SciPy's C code trusts these indices.
+        except ValueError as error:
+            raise InputError(f"{what} is a damaged sparse matrix ({error})") from error
+        if option == "edges":
+            return value
+        if value.shape[0] * value.shape[1] > MAX_DENSE_VALUES:
+            raise InputError(f"{what} would have more than {MAX_DENSE_VALUES:,} values when dense")
+        return value.toarray()
+    if isinstance(value, np.ndarray):
+        if value.size == 0:
+            return _NOTHING
+        if _is_real_matrix(value):
+            return value
+        if value.size == 1 and len(value.dtype.names or ()) == 1:  # as in `nl.values`
+            return _as_matrix(value.item()[0], option, what)
+    raise InputError(f"{what} must be a matrix of real numbers, not {_describe(value)}")
+
+
+def _describe(value: Any) -> str:
+    kinds = {"U": "text", "O": "a cell array", "V": "a struct", "c": "complex"}
+    if isinstance(value, np.ndarray) or scipy.sparse.issparse(value):
+        return kinds.get(value.dtype.kind, f"an array of {value.ndim} dimensions")
+    return type(value).__name__
+
+
+def _count_nodes(
+    chunk: Chunk, records: list[Record], matrices: dict[str, list[Any]], options: MatOptions
+) -> np.ndarray:
+    counts = []
+    for graph, pair in enumerate(zip(matrices["feature"], matrices["node_label"], strict=True)):
+        matrix = pair[1] if pair[0] is None else pair[0]
+        if matrix is None:
+            name = options.feature or str(options.node_label)
+            raise missing(chunk.where(graph), name, "feature", records[graph])
+        counts.append(len(matrix))
+    return np.array(counts, dtype=np.int64)
+
+
+def _join(chunk: Chunk, option: str, name: str, matrices: list[Any], rows: np.ndarray) -> None:
+    """Stack one variable's matrices, which must have `rows` rows, one width and finite values."""
+    filled = []
+    width: int | None = -1
+    for graph, (matrix, count) in enumerate(zip(matrices, rows.tolist(), strict=True)):
+        if count == 0 and (matrix is None or matrix.size == 0):
+            continue  # MATLAB's [] has no width.
+        found = None if matrix is None else matrix.shape[1]
+        if found != width:
+            shown = (found, chunk.where(graph))
+            require_same_width(name, chunk.widths.setdefault(option, shown), shown)
+            width = found
+        if matrix is None:
+            continue
+        if len(matrix) != count or not found:
+            unit = {"edge_attr": "edges", "label": "graph"}.get(option, "nodes")
+            raise InputError(
+                f"{chunk.where(graph)}: {name!r} is {len(matrix)}×{found}, "
+                f"but needs a row for each of {count} {unit}"
+            )
+        filled.append(matrix)
+    if not filled:
+        return
+    whole = option in ("label", "node_label")
+    with np.errstate(over="ignore"):
+        joined = np.concatenate(filled, dtype=None if whole else np.float32, casting="unsafe")
+    good = np.isfinite(joined)
+    if option == "node_label":
+        good &= (joined == np.round(joined)) & (np.abs(joined) < np.float64(2**53))
+    if not good.all():
+        where = chunk.where_row(int(good.all(axis=1).argmin()), rows)
+        wanted = "a whole number" if option == "node_label" else "a finite float32"
+        raise InputError(f"{where}: {name!r} holds NaN, Inf or another value that is not {wanted}")
+    chunk.arrays[option] = joined

@@ -1,0 +1,41 @@
+"""How to read a set of .mat files."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from pinbook_shared.errors import InputError, unknown
+
+Layout = Literal["2xE", "Ex2", "adjacency"]
+
+
+@dataclass(frozen=True)
+class MatOptions:
+    """The names of the variables, and what cannot always be told from the files.
+
+    `pseudo`, `node_label` and `edge_attr` may be absent, but then from every graph. A name other
+    than the default must be there. None leaves a variable out.
+    """
+
+    feature: str | None = "feature"
+    edges: str = "edges"
+    pseudo: str | None = "pseudo"
+    label: str | None = "label"
+    node_label: str | None = "node_label"
+    edge_attr: str | None = "edge_attr"
+    index_base: int | None = None
+    edge_layout: Layout | None = None
+    full_pseudo: bool = False
+    node_categories: tuple[int, ...] | None = None
+    usual_index_base: int | None = None
+    usual_edge_layout: Layout | None = None
+
+    def __post_init__(self) -> None:
+        for base in (self.index_base, self.usual_index_base):
+            if base not in (None, 0, 1):
+                raise InputError(f"index_base is 0 or 1, not {base!r}")
+        for layout in (self.edge_layout, self.usual_edge_layout):
+            if layout not in (None, *get_args(Layout)):
+                raise unknown("edge_layout", str(layout), get_args(Layout))
+        if self.node_categories is not None:
+            categories = tuple(sorted({int(category) for category in self.node_categories}))
+            object.__setattr__(self, "node_categories", categories)

@@ -1,0 +1,49 @@
+"""What can be set with `--set KEY=VALUE`. The defaults are the quick profile."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from pinbook_shared.run import Neutral
+
+Positive = Annotated[int, Meta(gt=0)]
+
+
+@dataclass(frozen=True)
+class Settings:
+    epochs: Positive = 15
+    """Passes over the training graphs. The one with the best validation accuracy is kept."""
+    batch_size: Positive = 32
+    """Graphs in a batch."""
+    learning_rate: Annotated[float, Meta(gt=0)] = 0.005
+    """Adam's first rate. It falls to zero along a cosine."""
+    layers: Positive = 2
+    """Rounds of message passing."""
+    hidden: Positive = 64
+    """Width of each layer."""
+    dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.2
+    """Dropout in the classifier."""
+    split_seed: Annotated[int, Meta(ge=0)] = 0
+    """Seed of the 80/10/10 split. `--seed` leaves the split alone, so that runs compare."""
+    threads: Annotated[int, Meta(gt=0), Neutral] = 1
+    """Threads for torch. Small graphs gain little from more; graphs of thousands of nodes do."""
+    compare_loaders: Annotated[bool, Neutral] = True
+    """Time the tutorial's two data sets beside ours, on the first graphs of the data."""
+
+    feature: Annotated[str, Neutral] = "feature"
+    """Name of the .mat variable with a row of features for each node."""
+    edges: Annotated[str, Neutral] = "edges"
+    """Name of the variable with the edges."""
+    pseudo: Annotated[str | None, Neutral] = "pseudo"
+    """Name of the variable with each node's coordinates, if there is one."""
+    label: Annotated[str, Neutral] = "label"
+    """Name of the variable with the graph's class."""
+    node_label: Annotated[str | None, Neutral] = "node_label"
+    """Name of the variable with each node's category, if there is one."""
+    index_base: Annotated[Literal[0, 1] | None, Neutral] = None
+    """What edges count nodes from. By default the files must show it."""
+    edge_layout: Annotated[Literal["2xE", "Ex2", "adjacency"] | None, Neutral] = None
+    """How to read edges that are 2×2. By default the other graphs must show it."""
+    full_pseudo: bool = False
+    """Keep all three columns of `pseudo`, where the tutorial drops the first."""

@@ -1,0 +1,66 @@
+import matio
+import numpy as np
+import scipy.io
+import torch
+from torch_geometric.data import InMemoryDataset
+from torch_geometric.data.data import BaseData
+
+from pyg_inmemory import MatGraphDataset
+
+
+def path_graph(nodes=4, base=1, **changes):
+    """A directed path whose edges show their base: the variables of one .mat file."""
+    variables = {
+        "feature": np.arange(2.0 * nodes).reshape(nodes, 2),
+        "edges": np.array([range(nodes - 1), range(1, nodes)], dtype=float) + base,
+        "pseudo": np.arange(3.0 * nodes).reshape(nodes, 3),
+        "label": np.array([[1.0]]),
+        **changes,
+    }
+    return {name: value for name, value in variables.items() if value is not None}
+
+
+def save(path, variables, version="v5"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if version == "v7.3":
+        matio.save_to_mat(str(path), variables, version=version)
+    else:
+        scipy.io.savemat(path, variables, do_compression=version == "v7")
+
+
+def write(root, *graphs, version="v5"):
+    for number, variables in enumerate(graphs, start=1):
+        save(root / "raw" / f"g{number}.mat", variables, version)
+    return root
+
+
+def read(root, *graphs, version="v5", **options):
+    return MatGraphDataset(write(root, *graphs, version=version), **options)
+
+
+def in_memory(graphs, kind=InMemoryDataset, **options):
+    dataset = kind(**options)
+    dataset.data, dataset.slices = dataset.collate(graphs)
+    return dataset
+
+
+def assert_same(ours, theirs):
+    """Equal in type, dtype, shape, value and order of fields, private ones included."""
+    assert type(ours) is type(theirs)
+    if isinstance(theirs, BaseData):
+        for our_store, their_store in zip(ours.stores, theirs.stores, strict=True):
+            assert_same(_state(our_store), _state(their_store))
+    elif isinstance(theirs, dict):
+        assert list(ours) == list(theirs)
+        assert_same(list(ours.values()), list(theirs.values()))
+    elif isinstance(theirs, list | tuple):
+        for our_item, their_item in zip(ours, theirs, strict=True):
+            assert_same(our_item, their_item)
+    elif isinstance(theirs, torch.Tensor):
+        torch.testing.assert_close(ours, theirs, rtol=0, atol=0, equal_nan=True)
+    else:
+        assert ours == theirs
+
+
+def _state(store):
+    return {key: value for key, value in sorted(vars(store).items()) if key != "_parent"}
