@@ -1,0 +1,75 @@
+"""The loops that fill a batch."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+
+
+def _compiled(function: Callable[..., None]) -> Any:
+    try:
+        return numba.njit(nogil=True, cache=True)(function)
+    except RuntimeError:  # There is nowhere to keep the machine code.
+        return numba.njit(nogil=True)(function)
+
+
+@_compiled
+def copy_runs(
+    out: np.ndarray,
+    source: np.ndarray,
+    width: int,
+    starts: np.ndarray,
+    bounds: np.ndarray,
+    shifts: np.ndarray,
+    first: int,
+    last: int,
+) -> None:
+    """In each row, copy graphs `first` to `last` from `starts` to `bounds`, adding their shift.
+
+    Positions count items of `width` numbers. `shifts` has one row, or one for each row of `out`.
+    """
+    for graph in range(first, last):
+        begin, end, start = bounds[graph] * width, bounds[graph + 1] * width, starts[graph] * width
+        for row in range(len(out)):
+            shift = shifts[row if len(shifts) > 1 else 0, graph]
+            # On slices that start at 0, the compiler can use vector instructions.
+            target, run = out[row, begin:end], source[row, start : start + end - begin]
+            for at in range(len(target)):
+                target[at] = run[at] + shift
+
+
+@_compiled
+def copy_pairs(
+    out: np.ndarray,
+    pairs: np.ndarray,
+    width: int,
+    starts: np.ndarray,
+    bounds: np.ndarray,
+    shifts: np.ndarray,
+    first: int,
+    last: int,
+) -> None:
+    """`copy_runs` for two rows that are stored interleaved, as a store has its edges."""
+    for graph in range(first, last):
+        begin, end, start = bounds[graph], bounds[graph + 1], starts[graph]
+        sources, targets = out[0, begin:end], out[1, begin:end]
+        run = pairs[2 * start : 2 * (start + end - begin)]
+        source_shift, target_shift = shifts[0, graph], shifts[-1, graph]
+        for at in range(len(sources)):
+            sources[at] = run[2 * at] + source_shift
+            targets[at] = run[2 * at + 1] + target_shift
+
+
+@_compiled
+def fill_runs(out: np.ndarray, bounds: np.ndarray) -> None:
+    """Write each graph's number over its run."""
+    for graph in range(len(bounds) - 1):
+        out[bounds[graph] : bounds[graph + 1]] = graph
+
+
+def graph_numbers(bounds: np.ndarray) -> torch.Tensor:
+    out = np.empty(bounds[-1], np.int64)
+    fill_runs(out, bounds)
+    return torch.from_numpy(out)

@@ -1,0 +1,287 @@
+"""PyG's DataLoader is the oracle: GraphLoader must give its batches, whichever path it takes."""
+
+import pytest
+import torch
+import torch_geometric.transforms as T
+from graph_helpers import assert_same, in_memory, path_graph, read
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.utils.data import BatchSampler, Subset, WeightedRandomSampler, get_worker_info
+from torch_geometric import EdgeIndex
+from torch_geometric.data import Data, HeteroData, InMemoryDataset
+from torch_geometric.datasets import FakeDataset
+from torch_geometric.loader import DataLoader
+
+from pyg_inmemory import GraphLoader
+from pyg_inmemory.loader import gathering
+
+
+class Custom(Data):
+    def __inc__(self, key, value, *args, **kwargs):
+        if key == "links":  # bipartite: each row has its own increment
+            return torch.tensor([[self.x.size(0)], [self.x.size(0) + 3]])
+        if key == "cluster":
+            return value.numel() + 1
+        return super().__inc__(key, value, *args, **kwargs)
+
+    def __cat_dim__(self, key, value, *args, **kwargs):
+        dims = {"links": 1, "stacked": None, "middle": 1}
+        return dims[key] if key in dims else super().__cat_dim__(key, value, *args, **kwargs)
+
+
+FIELDS = {
+    "edge_index": lambda n, e: torch.randint(max(n, 1), (2, e)),
+    "edge_attr": lambda n, e: torch.randn(e, 3, dtype=torch.float64),
+    "edge_weight": lambda n, e: torch.randn(e).to(torch.bfloat16),
+    "pos": lambda n, e: torch.randn(n, 3)[:, 1:],
+    "y": lambda n, e: torch.randint(5, (1,)),
+    "scalar": lambda n, e: torch.randn(()),
+    "number": lambda n, e: n,
+    "mask": lambda n, e: torch.rand(n) > 0.5,
+    "face": lambda n, e: torch.randint(9, (3, e // 2), dtype=torch.int32),
+    "root_index": lambda n, e: torch.tensor([n // 2]),
+    "cube": lambda n, e: torch.randn(n, 2, 2),
+    "no_columns": lambda n, e: torch.empty(n, 0),
+    "name": lambda n, e: f"graph {n}",
+    "sub_batch": lambda n, e: torch.randint(3, (n + 1,)),
+    "num_nodes": lambda n, e: n + 2,
+}
+CUSTOM_FIELDS = {
+    "links": lambda n, e: torch.randint(4, (2, e)),
+    "cluster": lambda n, e: torch.randint(3, (n,)),
+    "stacked": lambda n, e: torch.randn(2, 3),
+    "middle": lambda n, e: torch.randn(2, n, 3),
+}
+
+
+@st.composite
+def datasets(draw):
+    kind = draw(st.sampled_from([Data, Custom]))
+    makers = FIELDS | CUSTOM_FIELDS if kind is Custom else dict(FIELDS)
+    keys = draw(st.lists(st.sampled_from(sorted(makers)), unique=True))
+    makers["x"] = lambda n, e: torch.randn(n, 2)
+    if kind is Custom or "num_nodes" not in keys or len(keys) == 1 or draw(st.booleans()):
+        keys.insert(draw(st.integers(0, len(keys))), "x")
+    sizes = draw(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 9)), min_size=2, max_size=9))
+    torch.manual_seed(len(sizes))
+    dataset = in_memory([kind.from_dict({k: makers[k](*size) for k in keys}) for size in sizes])
+    for select in draw(st.lists(st.sampled_from(["list", "slice", "shuffle"]), max_size=2)):
+        if select == "list":
+            dataset = dataset[draw(_indices(dataset))]
+        else:
+            dataset = dataset[::-2] if select == "slice" else dataset.shuffle()
+    for _ in range(draw(st.integers(0, 2))):
+        dataset = Subset(dataset, draw(_indices(dataset)))
+    return dataset, keys
+
+
+def _indices(dataset):
+    return st.lists(st.integers(-len(dataset), len(dataset) - 1), min_size=1, max_size=12)
+
+
+def both(dataset, **options):
+    return [
+        kind(dataset, generator=torch.Generator().manual_seed(7), **options)
+        for kind in (GraphLoader, DataLoader)
+    ]
+
+
+def assert_same_epoch(ours, theirs):
+    assert len(ours) == len(theirs)
+    torch.manual_seed(0)
+    our_batches = list(ours)
+    torch.manual_seed(0)
+    their_batches = list(theirs)
+    assert_same(our_batches, their_batches)
+    return our_batches, their_batches
+
+
+def plain_graphs(count=6, kind=Data, **extra):
+    torch.manual_seed(0)
+    return [
+        kind(
+            x=torch.randn(n, 2),
+            edge_index=torch.randint(n, (2, 2 * n)),
+            y=torch.tensor([n]),
+            **{key: make(n) for key, make in extra.items()},
+        )
+        for n in range(2, 2 + count)
+    ]
+
+
+@settings(max_examples=300)
+@given(datasets(), st.integers(1, 5), st.booleans(), st.booleans(), st.data())
+def test_fast_batches_equal_pygs(drawn, batch_size, shuffle, drop_last, data):
+    dataset, keys = drawn
+    some_keys = st.lists(st.sampled_from(keys), max_size=2)
+    ours, theirs = both(
+        dataset,
+        batch_size=batch_size,
+        shuffle=shuffle,
+        drop_last=drop_last,
+        follow_batch=data.draw(some_keys),
+        exclude_keys=data.draw(some_keys),
+    )
+    for _ in range(2):  # PyG's second epoch comes from its cache.
+        assert ours.fallback_reason is None
+        batches = assert_same_epoch(ours, theirs)
+    for our_batch, their_batch in zip(*batches, strict=True):
+        assert_same(our_batch.to_data_list(), their_batch.to_data_list())
+        tensors = [value for _, value in our_batch if isinstance(value, torch.Tensor)]
+        assert all(tensor.is_contiguous() for tensor in tensors)
+
+
+class FloatIncrement(Data):
+    def __inc__(self, key, value, *args, **kwargs):
+        return 0.5 if key == "x" else super().__inc__(key, value, *args, **kwargs)
+
+
+class Doubling(InMemoryDataset):
+    def get(self, idx):
+        graph = super().get(idx)
+        graph.x = graph.x * 2
+        return graph
+
+
+def hetero_graphs():
+    return [HeteroData(atom={"x": graph.x}) for graph in plain_graphs()]
+
+
+def with_replaced_cache():
+    dataset = in_memory(plain_graphs())
+    dataset._data_list = [graph.apply(lambda x: x + 1, "x") for graph in plain_graphs()]
+    return dataset
+
+
+def with_extra(**extra):
+    return lambda: in_memory(plain_graphs(**extra))
+
+
+FALLBACKS = {
+    "transform": lambda: in_memory(plain_graphs(), transform=T.AddSelfLoops()),
+    "random transform": lambda: in_memory(
+        plain_graphs(), transform=T.RandomNodeSplit("test_rest", 1, 1, 0)
+    ),
+    "overridden get": lambda: in_memory(plain_graphs(), Doubling),
+    "heterogeneous": lambda: in_memory(hetero_graphs()),
+    "one graph": lambda: in_memory(plain_graphs(1)),
+    "empty subset": lambda: in_memory(plain_graphs())[:0],
+    "list": plain_graphs,
+    "float increment": lambda: in_memory(plain_graphs(kind=FloatIncrement)),
+    "replaced cache": with_replaced_cache,
+    "dict": with_extra(extra=lambda n: {"a": torch.ones(n)}),
+    "list of numbers": with_extra(extra=lambda n: [n, n]),
+    "sparse": with_extra(adj=lambda n: torch.eye(n).to_sparse()),
+    "EdgeIndex": with_extra(other_index=lambda n: EdgeIndex([[0], [1]])),
+    "float index": with_extra(price_index=lambda n: torch.rand(n)),
+    "own batch": with_extra(batch=lambda n: torch.zeros(n, dtype=torch.long)),
+    "gradients": with_extra(extra=lambda n: torch.ones(n, requires_grad=True)),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.parametrize("make", FALLBACKS.values(), ids=FALLBACKS)
+def test_what_the_fast_path_cannot_serve_goes_to_pyg(make):
+    ours, theirs = both(make(), batch_size=4)
+    assert ours.fallback_reason
+    assert_same_epoch(ours, theirs)
+
+
+def test_pygs_own_data_set_takes_the_fast_path_after_pyg_has_cached_it():
+    ours, theirs = both(FakeDataset(9, avg_num_nodes=8, edge_dim=2), batch_size=4, shuffle=True)
+    list(theirs.dataset)
+    assert ours.fallback_reason is None
+    assert_same_epoch(ours, theirs)
+
+
+@pytest.mark.filterwarnings("ignore:Unable to accurately infer")
+def test_graphs_whose_nodes_only_the_edges_show():
+    ours, theirs = both(
+        in_memory([Data(edge_index=g.edge_index) for g in plain_graphs()]), batch_size=4
+    )
+    assert ours.fallback_reason is None
+    assert_same_epoch(ours, theirs)
+
+
+@pytest.mark.filterwarnings("ignore:'pin_memory'")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sampler": WeightedRandomSampler([1, 5, 1, 0, 2, 2], 11), "batch_size": 3},
+        {"sampler": torch.tensor([3, 0, 3]), "batch_size": 2},
+        {"batch_sampler": BatchSampler([5, 0, 2], 2, False)},
+        {"pin_memory": True, "batch_size": 2},
+        {"num_workers": 2, "batch_size": 2, "shuffle": True},
+        {"num_workers": 1, "batch_size": 2, "shuffle": True, "persistent_workers": True},
+    ],
+    ids=lambda options: next(iter(options)),
+)
+def test_the_usual_options(options):
+    dataset = in_memory(plain_graphs())
+    ours, theirs = both(dataset, **options)
+    assert ours.fallback_reason is None
+    assert ours.dataset is dataset
+    assert isinstance(ours, DataLoader)
+    for _ in range(2):
+        assert_same_epoch(ours, theirs)
+
+
+def test_an_index_out_of_range_is_an_error():
+    with pytest.raises(IndexError):
+        list(GraphLoader(in_memory(plain_graphs()), sampler=[6]))
+
+
+def test_a_worker_can_set_a_transform():
+    def add_loops(_):
+        get_worker_info().dataset.transform = T.AddSelfLoops()
+
+    dataset = in_memory(plain_graphs())
+    assert_same_epoch(*both(dataset, batch_size=3, num_workers=1, worker_init_fn=add_loops))
+
+
+def test_changes_to_the_data_set_reach_a_loader_that_exists():
+    dataset = in_memory(plain_graphs())
+    ours, theirs = both(dataset, batch_size=4)
+    for change in (
+        lambda: setattr(dataset._data, "x", torch.randn(5, len(dataset.x)).T),
+        lambda: dataset._data.x.add_(1),
+        lambda: delattr(dataset._data, "y"),
+        lambda: setattr(dataset, "transform", T.AddSelfLoops()),
+    ):
+        dataset._data_list = None
+        list(ours)
+        change()
+        assert_same_epoch(ours, theirs)
+
+
+def test_writing_to_a_batch_changes_nothing_else():
+    ours, theirs = both(in_memory(plain_graphs()), batch_size=1, follow_batch=["x"])
+    for batch in ours:
+        for _, value in batch:
+            value.zero_()
+        assert len(batch.get_example(0).x) == len(batch.x)
+    assert_same_epoch(ours, theirs)
+
+
+@pytest.mark.parametrize("source", ["PyG", "mat"])
+def test_large_batches_use_threads_and_never_a_buffer_that_is_held(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(gathering, "LARGE_BYTES", 16)
+    monkeypatch.setattr(gathering, "NARROWED_FROM", 1)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+    if source == "PyG":
+        dataset = in_memory(plain_graphs(12))
+    else:
+        dataset = read(tmp_path, *(path_graph(n) for n in range(4, 16)))
+    ours, theirs = both(dataset, batch_size=3, shuffle=True)
+    for _ in range(3):
+        # Only views survive each batch, so its buffers look free to a careless pool.
+        assert_same(*([(b.x[1:], b.edge_index[1]) for b in loader] for loader in (ours, theirs)))
+
+
+def test_mat_graphs_reach_spawned_workers_with_their_changes(tmp_path):
+    dataset = read(tmp_path, *(path_graph(n) for n in range(4, 12)))
+    dataset._data.y = torch.arange(8)
+    dataset._data.x.add_(1)
+    ours = GraphLoader(dataset[2:], 4, num_workers=1, multiprocessing_context="spawn")
+    assert ours.fallback_reason is None
+    assert_same_epoch(ours, DataLoader(dataset[2:], 4))
