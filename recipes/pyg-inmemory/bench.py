@@ -1,0 +1,182 @@
+"""MatGraphDataset and GraphLoader beside InMemoryDataset and PyG's DataLoader.
+
+Both sides read the same .mat files. PyG's side is the tutorial's class, repaired (lesson.py).
+"""
+
+import tempfile
+import timeit
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import click
+import numpy as np
+import torch
+from torch_geometric.data import InMemoryDataset
+from torch_geometric.loader import DataLoader
+
+from pinbook_shared.bench import print_table
+from pinbook_shared.console import note
+from pinbook_shared.errors import InputError
+from pinbook_shared.files import remove
+from pyg_inmemory import GraphLoader, MatGraphDataset, Settings, recipe
+from pyg_inmemory.comparison import as_in_the_tutorial, best_seconds, exhaust
+from pyg_inmemory.lesson import InMemoryGraphs
+from pyg_inmemory.mat.files import RawFiles
+from pyg_inmemory.model import GIN, node_inputs
+from pyg_inmemory.sources import open_graphs
+from pyg_inmemory.sources.writing import Variables, write_mat_files
+from pyg_inmemory.training import train_epoch
+
+BATCH_SIZES = (32, 128)
+ROUNDS = 5
+FEATURES, EDGES_PER_NODE, EDGE_FEATURES = 8, 8, 4
+TRAINING_NODES = 400_000
+
+Row = tuple[object, ...]
+TABLES = {
+    "loading": (
+        "An epoch of shuffled batches, once PyG has cached every graph",
+        ["graphs", "data set", "batch", "PyG, ms", "GraphLoader, ms", "speed"],
+    ),
+    "processing": (
+        "First processing of the .mat files",
+        ["graphs", "InMemoryDataset, ms", "MatGraphDataset, ms", "speed"],
+    ),
+    "opening": (
+        "Opening the processed set",
+        [
+            "graphs",
+            "InMemoryDataset, ms",
+            "ours, ms",
+            "speed",
+            "check of every file, ms",
+            "speed with it",
+        ],
+    ),
+    "training": (
+        f"A whole training epoch of the recipe's GIN, on at most {TRAINING_NODES:,} nodes",
+        ["graphs", "batch", "PyG, ms", "ours, ms", "speed"],
+    ),
+}
+
+
+def random_graphs(count: int, nodes: int) -> Iterator[Variables]:
+    """Doubles counted from 1, as MATLAB would save them."""
+    random = np.random.default_rng(0)
+    for number in range(count):
+        yield {
+            "feature": random.random((nodes, FEATURES)),
+            "edges": random.integers(1, nodes + 1, (2, nodes * EDGES_PER_NODE)).astype(float),
+            "pseudo": random.random((nodes, 3)),
+            "label": float(number % 2),
+        }
+
+
+def compared(theirs: float, ours: float) -> tuple[str, str, str]:
+    return milliseconds(theirs), milliseconds(ours), f"{theirs / ours:.1f}×"
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{seconds * 1000:.{0 if seconds > 0.1 else 1 if seconds > 0.002 else 2}f}"
+
+
+def time_processing(root: Path) -> Iterator[Row]:
+    times: list[list[float]] = [[], []]
+    for _ in range(3):
+        for own, open_ in zip(times, openers(root), strict=True):
+            remove(root / "processed")
+            own.append(timeit.timeit(open_, "gc.enable()", number=1))
+    yield compared(*map(min, times))
+
+
+def openers(root: Path) -> list[partial[InMemoryDataset]]:
+    return [partial(InMemoryGraphs, str(root)), partial(MatGraphDataset, root, log=False)]
+
+
+def time_opening(root: Path) -> Iterator[Row]:
+    theirs, ours = openers(root)
+    dataset, raw = ours(), RawFiles.scan(root / "raw")
+    jobs = [theirs, ours, partial(dataset.open_processed, raw), partial(RawFiles.scan, raw.folder)]
+    pyg, whole, opening, check = best_seconds(jobs, ROUNDS)
+    yield *compared(pyg, opening), milliseconds(check), f"{pyg / whole:.1f}×"
+
+
+def time_loading(root: Path) -> Iterator[Row]:
+    theirs, ours = (open_() for open_ in openers(root))
+    subset = with_edge_attributes(theirs).shuffle()[:0.8]
+    pairs = {"ours": (theirs, ours), "PyG's, 80% subset, edge attributes": (subset, subset)}
+    for name, (for_pyg, for_us) in pairs.items():
+        for size in BATCH_SIZES:
+            loaders = DataLoader(for_pyg, size, True), GraphLoader(for_us, size, True)
+            times = best_seconds([partial(exhaust, loader) for loader in loaders], ROUNDS)
+            yield name, size, *compared(*times)
+
+
+def with_edge_attributes(dataset: InMemoryDataset) -> InMemoryDataset:
+    graphs = list(dataset)
+    for graph in graphs:
+        graph.edge_attr = torch.rand(graph.num_edges, EDGE_FEATURES)
+    made = InMemoryDataset()
+    made.data, made.slices = made.collate(graphs)
+    return made
+
+
+def time_training(root: Path) -> Iterator[Row]:
+    theirs, ours = (open_() for open_ in openers(root))
+    count = TRAINING_NODES * len(ours) // len(ours.x)
+    model = GIN(node_inputs(ours[0]).size(1), ours.y.unique(), Settings())
+    optimiser = torch.optim.Adam(model.parameters(), fused=True)
+    size = BATCH_SIZES[0]
+    loaders = DataLoader(theirs[:count], size, True), GraphLoader(ours[:count], size, True)
+    exhaust(loaders[0])
+    jobs = [partial(train_epoch, model, optimiser, loader) for loader in loaders]
+    yield size, *compared(*best_seconds(jobs, 2))
+
+
+def real_graphs(data: Path | None) -> dict[str, Iterator[Variables]]:
+    try:
+        data = data or recipe.manifest.sources["NCI1"].fetch()
+    except InputError as error:
+        note(f"NCI1 is left out: {error}")
+        return {}
+    return {data.stem: map(as_in_the_tutorial, open_graphs(data, Settings()).dataset)}
+
+
+@click.command(help=__doc__)
+@click.option("--data", type=click.Path(exists=True, path_type=Path), help="Instead of NCI1.")
+@click.option("--only", type=click.Choice(list(TABLES)), multiple=True, help="Just this table.")
+@click.option(
+    "--random",
+    "shapes",
+    type=(int, int),
+    multiple=True,
+    default=[(10_000, 75), (500, 5000)],
+    metavar="GRAPHS NODES",
+    help="A generated data set.",
+)
+def main(data: Path | None, only: tuple[str, ...], shapes: tuple[tuple[int, int], ...]) -> None:
+    timers = {
+        "processing": time_processing,
+        "opening": time_opening,
+        "loading": time_loading,
+        "training": time_training,
+    }
+    data_sets = real_graphs(data)
+    data_sets |= {f"{n:,} of {size:,} nodes": random_graphs(n, size) for n, size in shapes}
+    rows: dict[str, list[Row]] = defaultdict(list)
+    for name, graphs in data_sets.items():
+        note(f"Timing {name}")
+        # Here, because a container's /tmp is memory, which would flatter the writing.
+        with tempfile.TemporaryDirectory(dir=Path.cwd()) as folder:
+            write_mat_files(Path(folder, "raw"), graphs)
+            for table in only or timers:
+                rows[table] += [(name, *row) for row in timers[table](Path(folder))]
+    for table, (title, header) in TABLES.items():
+        if rows[table]:
+            print_table(title, header, rows[table])
+
+
+if __name__ == "__main__":
+    main()

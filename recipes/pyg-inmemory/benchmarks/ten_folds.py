@@ -1,0 +1,56 @@
+"""The tutorial profile on the ten NCI1 folds of Errica et al. (ICLR 2020).
+
+    python benchmarks/ten_folds.py NCI1.zip NCI1_splits.json
+
+The splits are in github.com/diningphil/gnn-comparison. In each fold the epoch is chosen on its
+validation graphs, and its test graphs are scored once.
+"""
+
+import json
+import statistics
+import time
+from pathlib import Path
+
+import click
+import torch
+
+from pinbook_shared.bench import print_table
+from pinbook_shared.console import note
+from pyg_inmemory import recipe
+from pyg_inmemory.inference import score
+from pyg_inmemory.sources import open_graphs
+from pyg_inmemory.training import Fit
+
+EXISTING = click.Path(exists=True, path_type=Path)
+
+
+@click.command(help=__doc__)
+@click.argument("data", type=EXISTING)
+@click.argument("splits", type=EXISTING)
+def main(data: Path, splits: Path) -> None:
+    settings = recipe.settings("tutorial")
+    torch.set_num_threads(settings.threads)
+    dataset = open_graphs(data, settings).dataset
+    rows, accuracies = [], []
+    for number, fold in enumerate(json.loads(splits.read_bytes()), start=1):
+        started = time.process_time()
+        (inner,) = fold["model_selection"]
+        training, validation = dataset[inner["train"]], dataset[inner["validation"]]
+        fit = Fit(training, validation, dataset.y.unique(), settings, seed=0)
+        for _ in fit.epochs():
+            pass
+        accuracies.append(score(fit.best_model(), dataset[fold["test"]], settings)["accuracy"])
+        seconds = round(time.process_time() - started)
+        percentages = (f"{x:.1%}" for x in (fit.best["accuracy"], accuracies[-1]))
+        rows.append((number, fit.best["epoch"], *percentages, seconds))
+        note(f"fold {number}: {accuracies[-1]:.1%}")
+    mean, spread = statistics.mean(accuracies), statistics.stdev(accuracies)
+    print_table(
+        f"Test accuracy over {len(rows)} folds: {mean:.1%} ± {spread:.1%}",
+        ["fold", "best epoch", "validation", "test", "CPU seconds"],
+        rows,
+    )
+
+
+if __name__ == "__main__":
+    main()
