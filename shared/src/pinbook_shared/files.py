@@ -61,10 +61,14 @@ def sha256_file(path: Path) -> str:
 
 
 def sha256_tree(paths: Iterable[Path]) -> str:
-    """One checksum for files and folders, from their content and names, wherever they lie."""
+    """One checksum for files and folders, from their content and names, wherever they lie.
+
+    Hidden files inside a folder do not count: file managers and editors leave them.
+    """
     digest = hashlib.sha256()
     for path in paths:
         for file in files_under(path):
             name = file.relative_to(path.parent).as_posix()
-            digest.update(os.fsencode(f"{name}\0{sha256_file(file)}\n"))
+            if "/." not in name:
+                digest.update(os.fsencode(f"{name}\0{sha256_file(file)}\n"))
     return digest.hexdigest()

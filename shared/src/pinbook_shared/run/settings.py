@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -22,11 +22,19 @@ def build_settings(kind: type[S], values: Mapping[str, Any]) -> S:
     for name, value in values.items():
         if name not in hints:
             raise unknown("setting", name, hints)
+        if choices := _choices(get_type_hints(kind)[name], value):
+            raise unknown(name, str(value), choices)
         try:
             checked[name] = _convert(value, hints[name])
         except msgspec.ValidationError as error:
             raise InputError(f"setting {name}={value}: {error}") from error
     return kind(**checked)
+
+
+def _choices(hint: Any, value: Any) -> list[str]:
+    """What a `Literal` setting allows, if `value` is not among that."""
+    allowed = [str(choice) for choice in get_args(hint)] if get_origin(hint) is Literal else []
+    return [] if str(value) in allowed else allowed
 
 
 def _convert(value: Any, hint: Any) -> Any:

@@ -1,0 +1,74 @@
+"""A copy of the project whose only recipe is the toy, added as a user would add one."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pinbook import engine
+
+ROOT = Path(__file__).parents[2]
+SPINE = ["cli", "shared", "images", "docs", "tests/contract"]
+ROOT_FILES = ["pinbook", "pyproject.toml", "docker-bake.hcl", "tox.ini", ".dockerignore"]
+
+
+class Project:
+    def __init__(self, root, cache):
+        self.root = root
+        self.recipe = root / "recipes" / "toy-mean"
+        self.variables = {
+            **os.environ,
+            "PYTHONPATH": f"{root / 'cli'}:{root / 'shared' / 'src'}",
+            "PINBOOK_CACHE": str(cache),
+        }
+        self.variables.pop("PINBOOK_DATA_MIRROR", None)
+
+    def start(self, *arguments, variables=None, **options):
+        command = [sys.executable, "-P", "-m", "pinbook", *map(str, arguments)]
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        env = {**self.variables, **(variables or {})}
+        return subprocess.Popen(command, env=env, text=True, **pipes, **options)
+
+    def __call__(self, *arguments, status=0, stdin="", **options):
+        process = self.start(*arguments, **options)
+        stdout, stderr = process.communicate(stdin, timeout=900)
+        assert process.returncode == status, stdout + stderr
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+
+
+@pytest.fixture(scope="session")
+def project(tmp_path_factory):
+    place = tmp_path_factory.mktemp("project")
+    project = Project(place / "pin book 项目", place / "cache")
+    ignore = shutil.ignore_patterns("__pycache__")
+    for folder in SPINE:
+        shutil.copytree(ROOT / folder, project.root / folder, ignore=ignore)
+    for name in ROOT_FILES:
+        shutil.copy(ROOT / name, project.root)
+    shutil.copytree(ROOT / "tests" / "toy-mean", project.recipe, ignore=ignore)
+    project("lock", "toy-mean")
+    return project
+
+
+@pytest.fixture(scope="session")
+def docker():
+    if os.environ.get("PINBOOK_TEST_RUNTIME") == "venv":
+        pytest.skip("the venv runtime was asked for")
+    if problem := engine.engine_problem():
+        pytest.skip(f"no Docker engine answers: {problem}")
+    yield "docker"
+    images = engine.ask("images", "--format={{.Repository}}:{{.Tag}}", "pinbook/toy-mean")
+    engine.ask("rmi", *images.stdout.split())
+
+
+@pytest.fixture(params=["venv", "docker"])
+def runtime(request):
+    return request.getfixturevalue("docker") if request.param == "docker" else "venv"
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

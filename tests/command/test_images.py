@@ -1,0 +1,113 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from pinbook import engine
+from pinbook.containers import inside
+
+IMAGE = "pinbook/toy-mean:cpu"
+
+
+def layers():
+    return json.loads(engine.ask("inspect", "--format={{json .RootFS.Layers}}", IMAGE).stdout)
+
+
+def bake_plan(project, **variables):
+    plain = {name: x for name, x in os.environ.items() if not name.startswith(("PINBOOK", "PIP"))}
+    command = ["docker", "buildx", "bake", "--print"]
+    return subprocess.check_output(command, cwd=project.root, env={**plain, **variables}, text=True)
+
+
+@pytest.fixture
+def shell(project, docker):
+    def run(script, *options, **keywords):
+        arguments = ["exec", "toy-mean", "--runtime", docker, *options]
+        return project(*arguments, "--", "sh", "-c", script, **keywords)
+
+    run("true")
+    return run
+
+
+def test_an_edit_rebuilds_only_the_source_layer(project, shell):
+    before = layers()
+    assert "Building" not in shell("true").stderr
+    (project.recipe / "src" / "toy_mean" / "added.py").write_text("print('added')\n")
+
+    ran = shell("python -m toy_mean.added")
+
+    assert "Building" in ran.stderr
+    assert ran.stdout == "added\n"
+    assert layers() != before
+    assert layers()[:-2] == before[:-2]
+
+
+def test_a_removed_image_is_built_again(shell):
+    assert engine.problem("rmi", IMAGE) is None
+    assert "Building" in shell("true").stderr
+
+
+def test_data_is_read_only_and_settings_stay_outside(shell, tmp_path_factory):
+    data = tmp_path_factory.mktemp("data")
+    (data / "file").write_text("content")
+    secret = {"HF_ENDPOINT": "http://user:hunter2@127.0.0.1:9", "AWS_SECRET": "hunter2"}
+    ran = shell(
+        f"cat {data}/file; env; touch {data}/new", "--data", data, variables=secret, status=1
+    )
+    assert ran.stdout.startswith("content")
+    assert "hunter2" not in ran.stdout
+    assert "Read-only file system" in ran.stderr
+
+
+def test_a_bare_docker_run_writes_quick_as_the_folders_owner(shell):
+    out = Path("out").resolve()
+    out.mkdir()
+    if os.getuid() == 0:
+        os.chown(out, 4321, 4321)
+    command = ["docker", "run", "--rm", "--network=none", "-v", f"{out}:/out", IMAGE]
+
+    subprocess.run(command, check=True)
+    subprocess.run([*command, "--seed", "3", "--out", "second"], check=True)
+
+    (first,) = out.glob("runs/toy-mean/*/run.json")
+    assert json.loads(first.read_text())["claims"][0]["status"] == "passed"
+    assert first.stat().st_uid == out.stat().st_uid
+    assert json.loads((out / "second" / "run.json").read_text())["seed"] == 3
+
+
+def test_the_default_base_is_pinned_by_digest_also_behind_a_mirror(project, docker):
+    for variables, registry in [
+        ({}, "docker.io"),
+        ({"PINBOOK_REGISTRY": "m.example"}, "m.example"),
+    ]:
+        (target,) = json.loads(bake_plan(project, **variables))["target"].values()
+        assert target["tags"] == [IMAGE]
+        assert target["args"]["BASE"].startswith(f"{registry}/library/python:3.11")
+        assert "@sha256:" in target["args"]["BASE"]
+
+
+def test_a_credential_reaches_a_build_only_as_a_secret(project, docker):
+    address = "http://user:hunter2@127.0.0.1:9/simple"
+    names = ["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS"]
+    plan = bake_plan(project, **dict.fromkeys(names, address))
+    assert "hunter2" not in plan
+    secrets = json.loads(plan)["target"]["toy-mean-cpu"]["secret"]
+    assert set(names) <= {secret["id"] for secret in secrets}
+
+
+@pytest.mark.parametrize(
+    ("host", "container"),
+    [
+        ("/home/me/data", "/home/me/data"),
+        ("/data", "/data"),
+        ("/tmp/x", "/tmp/x"),
+        ("/tmp", "/host/tmp"),
+        ("/opt", "/host/opt"),
+        ("/opt/pinbook/runs", "/host/opt/pinbook/runs"),
+        ("/usr/local", "/host/usr/local"),
+    ],
+)
+def test_a_mount_never_hides_part_of_the_image(host, container):
+    assert inside(Path(host)) == container

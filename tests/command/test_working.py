@@ -1,0 +1,64 @@
+import json
+import os
+import signal
+import time
+import urllib.error
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+
+def test_exec_runs_the_users_code_in_the_current_folder(project, runtime):
+    Path("mine.py").write_text(
+        "import sys, toy_mean\n"
+        "open('made.txt', 'w').write(sys.stdin.read() + sys.argv[1])\n"
+        "print(toy_mean.recipe.manifest.name)\n"
+        "sys.exit(7)\n"
+    )
+    command = ["--", "python", "mine.py", "--flag"]
+    ran = project("exec", "toy-mean", "--runtime", runtime, *command, stdin="输入", status=7)
+    assert ran.stdout == "toy-mean\n"
+    assert Path("made.txt").read_text() == "输入--flag"
+
+
+def test_peers_are_in_their_own_environment(project, runtime):
+    assert "| tabulate |" in project("bench", "toy-mean", "--runtime", runtime).stdout
+    command = ["--", "python", "-c", "import tabulate"]
+    ran = project("exec", "toy-mean", "--runtime", runtime, *command, status=1)
+    assert "No module named 'tabulate'" in ran.stderr
+
+
+def test_tox_runs_a_new_recipes_tests_and_the_contract(project, runtime):
+    report = project("test", "toy-mean", "--runtime", runtime).stdout
+    assert f"toy-mean-{'cpu' if runtime == 'docker' else 'venv'}: OK" in report
+    assert ("11 passed" if runtime == "docker" else "10 passed, 1 skipped") in report
+
+
+def fetch(address):
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with opener.open(address, timeout=30) as response:
+        return json.load(response)
+
+
+def test_notebook_serves_the_current_folder_only_with_its_token(project, runtime):
+    Path("mine.txt").touch()
+    process = project.start("notebook", "toy-mean", "--runtime", runtime, start_new_session=True)
+    try:
+        address = process.stdout.readline().strip()
+        assert address.startswith("http://127.0.0.1:"), process.communicate()[1]
+        contents = address.replace("/lab?", "/api/contents?")
+        for _ in range(600):
+            try:
+                listing = fetch(contents)
+                break
+            except OSError:
+                time.sleep(0.2)
+        assert [entry["name"] for entry in listing["content"]] == ["mine.txt"]
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            fetch(contents.partition("?")[0])
+    finally:
+        os.killpg(process.pid, signal.SIGINT)
+        process.communicate(timeout=60)
+    with pytest.raises(urllib.error.URLError, match="refused"):
+        fetch(contents)
