@@ -7,7 +7,7 @@
 
 pinbook_engine() {
   local starter=${PINBOOK_ENGINE_STARTER:-../shared/tools/docker-engine} exports base mirror
-  if ! docker info >/dev/null 2>&1; then
+  if ! command docker info >/dev/null 2>&1; then
     [[ -x $starter ]] && exports=$("$starter") || return 1
     eval "$exports"
   fi
@@ -20,7 +20,7 @@ pinbook_engine() {
   base=$(images/stand-in-base.sh ${mirror:+"$mirror"}) || return 1
   export PINBOOK_BASE=$base
 
-  docker network inspect bridge >/dev/null 2>&1 || export PINBOOK_NETWORK=host
+  command docker network inspect bridge >/dev/null 2>&1 || export PINBOOK_NETWORK=host
 
   # bake takes consent to these settings only as flags, so in this shell a plain bake gets them.
   # shellcheck disable=SC2317,SC2329 # called by whoever sourced this file
