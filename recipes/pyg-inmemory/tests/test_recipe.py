@@ -107,6 +107,12 @@ def test_data_that_cannot_be_classified(tmp_path, labels, cause):
         pyg_inmemory.run(FAST, tmp_path / "run", data=write(tmp_path / "data", *graphs))
 
 
+def test_settings_name_the_variables(tmp_path):
+    write(tmp_path, path_graph(label=None, Y=3, pseudo=np.ones((9, 9))))
+    graph = open_graphs(tmp_path, Settings(label="Y", pseudo="")).dataset[0]
+    assert (graph.y, graph.pos) == (3, None)
+
+
 def test_the_split_goes_by_content_and_keeps_copies_together(tmp_path):
     graphs = easy_graphs(40)
     split = split_of(write(tmp_path / "a", *graphs))

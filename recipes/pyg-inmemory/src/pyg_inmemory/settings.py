@@ -8,6 +8,7 @@ from msgspec import Meta
 from pinbook_shared.run import Neutral
 
 Positive = Annotated[int, Meta(gt=0)]
+Name = Annotated[str, Meta(min_length=1), Neutral]
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,16 @@ class Settings:
     compare_loaders: Annotated[bool, Neutral] = True
     """Time the tutorial's two data sets beside ours, on the first graphs of the data."""
 
-    feature: Annotated[str, Neutral] = "feature"
+    feature: Name = "feature"
     """Name of the .mat variable with a row of features for each node."""
-    edges: Annotated[str, Neutral] = "edges"
+    edges: Name = "edges"
     """Name of the variable with the edges."""
-    pseudo: Annotated[str | None, Neutral] = "pseudo"
-    """Name of the variable with each node's coordinates, if there is one."""
-    label: Annotated[str, Neutral] = "label"
+    pseudo: Annotated[str, Neutral] = "pseudo"
+    """Name of the variable with each node's coordinates, if any. Empty leaves them out."""
+    label: Name = "label"
     """Name of the variable with the graph's class."""
-    node_label: Annotated[str | None, Neutral] = "node_label"
-    """Name of the variable with each node's category, if there is one."""
+    node_label: Annotated[str, Neutral] = "node_label"
+    """Name of the variable with each node's category, if any. Empty leaves them out."""
     index_base: Annotated[Literal[0, 1] | None, Neutral] = None
     """What edges count nodes from. By default the files must show it."""
     edge_layout: Annotated[Literal["2xE", "Ex2", "adjacency"] | None, Neutral] = None

@@ -32,6 +32,7 @@ def open_graphs(path: Path, settings: Settings, labelled: bool = True, **options
         reading = {"index_base": 1, "edge_layout": "2xE"}
     else:
         reading = {name: getattr(settings, name) for name in _FILE_SETTINGS}
+        reading |= {name: None for name, value in reading.items() if value == ""}
     # The GIN has no use for edge attributes.
     reading |= {"full_pseudo": settings.full_pseudo, "edge_attr": None, **options}
     if not labelled:
