@@ -1,0 +1,43 @@
+"""timm's image augmentation for MindSpore, and a classifier trained through it."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from pinbook_shared.run import Recipe
+
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from .images.mindrecord import convert_to_mindrecord
+    from .loader import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD, create_imagenet_loader
+    from .sheet import write_contact_sheet
+
+__all__ = [
+    "IMAGENET_DEFAULT_MEAN",
+    "IMAGENET_DEFAULT_STD",
+    "Settings",
+    "convert_to_mindrecord",
+    "create_imagenet_loader",
+    "evaluate",
+    "predict",
+    "recipe",
+    "run",
+    "write_contact_sheet",
+]
+
+recipe = Recipe(__name__, Settings)
+run, predict, evaluate = recipe.run, recipe.predict, recipe.evaluate
+
+_HOMES = {
+    "IMAGENET_DEFAULT_MEAN": "loader",
+    "IMAGENET_DEFAULT_STD": "loader",
+    "convert_to_mindrecord": "images.mindrecord",
+    "create_imagenet_loader": "loader",
+    "write_contact_sheet": "sheet",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)

@@ -1,0 +1,1 @@
+"""Where images come from: folders, MindRecord files and the cache of decoded pixels."""

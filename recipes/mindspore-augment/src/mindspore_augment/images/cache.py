@@ -1,0 +1,92 @@
+"""Decoded images in one memory-mapped file: the pixels, then a table that describes them."""
+
+import hashlib
+import mmap
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+
+from pinbook_shared.console import note
+from pinbook_shared.errors import InputError
+from pinbook_shared.files import PARTIAL_SUFFIX, atomic
+
+from ..kernels import Rgb
+from .collection import ImageSet
+
+_FORMAT = b"decoded RGB 1"
+_COLUMNS = 6
+"""Of the table: the file's stamp (three numbers), then offset, height and width."""
+
+
+class CachedImages:
+    """Loads what `images` would. A file that changes later is decoded afresh until the rebuild."""
+
+    def __init__(self, images: ImageSet, folder: Path, workers: int) -> None:
+        self._images = images
+        self._memory: NDArray[np.uint8] = np.empty(0, np.uint8)
+        self._table: NDArray[np.int64] = np.full((len(images), _COLUMNS), -1)
+        self.path = folder / _identity(images) / "pixels"
+        try:
+            if not self._open():
+                self.path.parent.mkdir(parents=True, exist_ok=True)
+                # Of several ranks, one builds and the others then find it done.
+                with FileLock(self.path.with_name("lock")):
+                    if not self._open():
+                        self._build(workers)
+                        self._open()
+        except OSError as error:
+            raise InputError(f"cannot keep the image cache in {folder}: {error}") from error
+
+    def load(self, index: int) -> Rgb:
+        *stamp, offset, height, width = self._table[index].tolist()
+        if tuple(stamp) != self._images.stamp(index):
+            return self._images.load(index)
+        return self._memory[offset : offset + height * width * 3].reshape(height, width, 3)
+
+    def _open(self) -> bool:
+        """Map the file if it is whole, and say whether all of it is current."""
+        table_bytes = self._table.nbytes
+        if not self.path.is_file() or self.path.stat().st_size <= table_bytes:
+            return False
+        with self.path.open("rb") as file:
+            memory = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+        table = memory[-table_bytes:].copy().view(np.int64).reshape(-1, _COLUMNS)
+        ends = (table[:, 4] * table[:, 5] * 3).cumsum()
+        offsets = [0, *ends.tolist()]
+        if table[:, 4:].min() < 1 or [*table[:, 3].tolist(), len(memory) - table_bytes] != offsets:
+            return False
+        self._memory, self._table = memory, table
+        return all(tuple(row[:3].tolist()) == self._images.stamp(i) for i, row in enumerate(table))
+
+    def _build(self, workers: int) -> None:
+        """Unchanged images are copied from the old cache, if there is one."""
+        note(f"Caching {len(self._images):,} decoded images in {self.path.parent}")
+        for abandoned in self.path.parent.glob(f".*{PARTIAL_SUFFIX}"):
+            abandoned.unlink()
+        table = np.empty_like(self._table)
+        with (
+            atomic(self.path) as scratch,
+            scratch.open("wb") as file,
+            ThreadPoolExecutor(workers) as pool,
+        ):
+            for start in range(0, len(table), 8 * workers):
+                indices = range(start, min(start + 8 * workers, len(table)))
+                # Stamped before reading, so that a change in between shows later.
+                table[indices, :3] = [self._images.stamp(index) for index in indices]
+                for index, image in zip(indices, pool.map(self.load, indices), strict=True):
+                    table[index, 3:] = file.tell(), *image.shape[:2]
+                    file.write(image.data)
+            file.write(table.data)
+
+
+def _identity(images: ImageSet) -> str:
+    digest = hashlib.sha256(_FORMAT + os.fsencode(Path(images.files[0]).absolute()))
+    for file in images.files:
+        digest.update(os.fsencode(file) + b"\0")
+    if images.spans is not None:
+        digest.update(images.spans.tobytes())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,92 @@
+"""A folder with one subfolder of images for each class."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pinbook_shared.errors import InputError
+
+from .collection import ImageSet
+
+# HEIC cannot be decoded. It is listed so that a phone's photographs are not quietly left out.
+IMAGE_ENDINGS = (
+    *(".jpg", ".jpeg", ".png", ".jpe", ".jfif", ".webp", ".bmp", ".gif"),
+    *(".tif", ".tiff", ".ppm", ".pgm", ".avif", ".heic", ".heif"),
+)
+PART_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "__pycache__", "$RECYCLE.BIN", "lost+found")
+_NUMBER = re.compile(r"0*([0-9]+)")
+
+
+def natural_order(names: Sequence[str]) -> list[int]:
+    """The indices that sort names as timm does: ignoring case, and with 2 before 10."""
+    # A number becomes a mark that sorts first, its length, then its digits. Doing that to one
+    # long text is several times faster than making a key for each name.
+    parts = _NUMBER.split("\0".join(names).lower())
+    parts[1::2] = [f"\1{chr(len(digits))}{digits}" for digits in parts[1::2]]
+    keys = "".join(parts).split("\0")
+    order = sorted(range(len(names)), key=names.__getitem__) if len(set(keys)) < len(keys) else None
+    return sorted(order or range(len(names)), key=keys.__getitem__)
+
+
+def naturally_sorted(names: Sequence[str]) -> list[str]:
+    return [names[index] for index in natural_order(names)]
+
+
+def list_folder(folder: str | Path) -> tuple[list[str], list[str]]:
+    """The names of its images and of its subfolders, without hidden ones."""
+    images, folders = [], []
+    try:
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                name = entry.name
+                if name[0] == ".":
+                    continue
+                if entry.is_dir():
+                    folders.append(name)
+                elif name.lower().endswith(IMAGE_ENDINGS):
+                    images.append(name)
+    except OSError as error:
+        raise InputError(f"cannot list {folder}: {error.strerror}") from error
+    return images, [name for name in folders if name not in _SYSTEM_FOLDERS]
+
+
+def find_images(folder: Path, above: tuple[Path, ...] = ()) -> list[str]:
+    """Every image in or below `folder`, in timm's order."""
+    names, subfolders = list_folder(folder)
+    if (real := folder.resolve()) in above:
+        raise InputError(f"{folder} is a link to a folder that holds it")
+    prefix = f"{folder}{os.sep}"
+    found = [prefix + name for name in naturally_sorted(names)]
+    for name in subfolders:
+        found += find_images(folder / name, (*above, real))
+    return naturally_sorted(found) if subfolders else found
+
+
+def read_folder(root: Path) -> ImageSet:
+    loose, classes = list_folder(root)
+    if not classes:
+        raise InputError(f"{root} has no class folders: expected {root / 'CLASS' / 'image.jpg'}")
+    if loose:
+        raise InputError(f"{root / min(loose)} has no class: move it into a class folder, or out")
+    for name in classes:
+        if PART_NAMES.get(name.lower()) == "train" and not list_folder(root / name)[0]:
+            raise InputError(f"{root} holds parts of a data set, not classes: give {root / name}")
+    classes = naturally_sorted(classes)
+    files: list[str] = []
+    # Files are sorted by their whole path, in which "cat-2/" comes before "cat/".
+    order, counts = natural_order([name + os.sep for name in classes]), []
+    for label in order:
+        folder = root / classes[label]
+        if not (found := find_images(folder)):
+            raise InputError(f"the class folder {folder} has no images")
+        files += found
+        counts.append(len(found))
+    return ImageSet(files, np.repeat(np.array(order, np.int32), counts), classes)

@@ -1,0 +1,109 @@
+"""Save a trained network, and use it on image files."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pinbook_shared.errors import InputError
+from pinbook_shared.run import SavedRun
+
+from .data import read_test_images, unpacked
+from .images.collection import ImageSet
+from .images.folder import find_images
+from .images.mindrecord import find_shards, read_mindrecord
+from .loader import create_imagenet_loader
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from .loader.dataset import ImageLoader
+    from .resnet import ResNet18
+
+WEIGHTS_FILE = "model.safetensors"
+CLASSES_FILE = "classes.json"
+
+
+def predict(saved: SavedRun[Settings], source: Path) -> Iterator[dict[str, Any]]:
+    """For an image, or for each image in a folder, an archive or MindRecord files."""
+    images, names = _unlabelled(source)
+    loader = evaluation_loader(images, saved.settings)
+    network, classes = load_network(saved), load_classes(saved)
+    for name, (row, _) in zip(names, log_probabilities(network, loader), strict=True):
+        best = int(row.argmax())
+        yield {"file": name, "label": classes[best], "probability": round(float(np.exp(row[best])), 6)}
+
+
+def evaluate(saved: SavedRun[Settings], data: Path) -> dict[str, float]:
+    images = read_test_images(data, load_classes(saved))
+    loader = evaluation_loader(images, saved.settings)
+    return score(load_network(saved), loader, "test")
+
+
+def evaluation_loader(images: ImageSet, settings: Settings, cache: bool = False) -> "ImageLoader":
+    return create_imagenet_loader(
+        images,
+        batch_size=settings.batch_size,
+        input_size=settings.image_size,
+        num_classes=len(images.classes),
+        interpolation=settings.interpolation,
+        crop_pct=settings.crop_pct,
+        num_parallel_workers=settings.workers,
+        cache=cache,
+        num_shards=1,
+        shard_id=0,
+    )
+
+
+def log_probabilities(
+    network: "ResNet18", loader: "ImageLoader"
+) -> Iterator[tuple[np.ndarray, int]]:
+    """For each image in turn, with its label."""
+    from mindspore import ops
+
+    network.set_train(False)
+    for images, labels in loader:
+        rows = ops.log_softmax(network(images)).asnumpy()
+        yield from zip(rows, labels.asnumpy().tolist(), strict=True)
+
+
+def score(network: "ResNet18", loader: "ImageLoader", part: str) -> dict[str, float]:
+    right, loss, count = 0, 0.0, len(loader.batches.images)
+    for row, label in log_probabilities(network, loader):
+        right += int(row.argmax() == label)
+        loss -= float(row[label])
+    return {f"{part}_accuracy": right / count, f"{part}_loss": loss / count}
+
+
+def save_model(network: "ResNet18", classes: Sequence[str], folder: Path) -> None:
+    from .resnet import save_parameters
+
+    save_parameters(network.get_parameters(), folder / WEIGHTS_FILE)
+    (folder / CLASSES_FILE).write_text(json.dumps(list(classes)))
+
+
+def load_classes(saved: SavedRun[Settings]) -> list[str]:
+    return json.loads((saved.model / CLASSES_FILE).read_text())
+
+
+def load_network(saved: SavedRun[Settings]) -> "ResNet18":
+    from .resnet import ResNet18, load_parameters
+
+    network = ResNet18(len(load_classes(saved)), saved.settings.width)
+    load_parameters(network.get_parameters(), saved.model / WEIGHTS_FILE)
+    return network
+
+
+def _unlabelled(source: Path) -> tuple[ImageSet, Sequence[str]]:
+    """The images, and their names within `source`."""
+    root = unpacked(source)
+    if find_shards(root):
+        records = read_mindrecord(root)
+        return records, records.record_names or ()
+    files = find_images(root) if root.is_dir() else [str(root)]
+    if not files:
+        raise InputError(f"{source} has no images")
+    names = [os.path.relpath(file, root if root.is_dir() else root.parent) for file in files]
+    return ImageSet(files, np.zeros(len(files), np.int32), ["unknown"]), names

@@ -1,0 +1,59 @@
+"""A contact sheet: the quickest way to see that an augmentation does what was meant."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from pinbook_shared.files import atomic
+
+from .loader.batches import Batches
+
+if TYPE_CHECKING:
+    from .loader.dataset import ImageLoader
+
+TILE, CAPTION, GAP = 160, 20, 6
+
+
+def write_contact_sheet(
+    loader: "ImageLoader", path: str | Path, rows: int = 5, columns: int = 8
+) -> None:
+    """Draw the loader's first batches, one to a row, as the network gets them, with their labels."""
+    size = (columns * (TILE + GAP) + GAP, rows * (TILE + CAPTION + GAP) + GAP)
+    sheet = Image.new("RGB", size, "white")
+    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
+    options = loader.batches.options
+    for row, (images, labels) in enumerate(islice(_endless(loader.batches), rows)):
+        for column, (image, label) in enumerate(zip(images[:columns], labels, strict=False)):
+            levels = 255 * (image.transpose(1, 2, 0) * options.std + options.mean)
+            tile = Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
+            zoom = TILE / max(tile.size)
+            method = Image.Resampling.NEAREST if zoom > 2 else Image.Resampling.LANCZOS
+            tile = tile.resize([max(1, round(side * zoom)) for side in tile.size], method)
+            left, top = GAP + column * (TILE + GAP), GAP + row * (TILE + CAPTION + GAP)
+            sheet.paste(tile, (left, top))
+            draw.text((left, top + TILE + 2), _caption(label, loader.classes), "black", font)
+    with atomic(Path(path)) as scratch:
+        sheet.save(scratch, "PNG")
+
+
+def _endless(batches: Batches) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for epoch in count():
+        yield from batches.epoch(epoch)
+
+
+def _caption(label: np.ndarray, classes: Sequence[str]) -> str:
+    def name(index: int, longest: int) -> str:
+        # Pillow's own font has only Latin letters.
+        return classes[index][:longest] if classes[index].isascii() else f"class {index}"
+
+    if label.ndim == 0:
+        return name(int(label), 24)
+    # Smoothing gives every class something; show what stands out from that.
+    shares = label[: len(classes)]
+    first, *others = np.argsort(-shares, kind="stable")[:2].tolist()
+    shown = [first, *(x for x in others if shares[x] > label.min() + 0.005 or len(label) == 2)]
+    return ", ".join(f"{name(x, 24 // len(shown) - 4)}: {shares[x]:.0%}" for x in shown)

@@ -1,0 +1,128 @@
+"""Train a ResNet on augmented images."""
+
+import math
+
+from pinbook_shared.errors import InputError
+from pinbook_shared.run import Run
+
+from .data import read_parts
+from .inference import evaluation_loader, save_model, score
+from .loader import create_imagenet_loader
+from .samples import digits_folder
+from .settings import Settings
+from .sheet import write_contact_sheet
+
+CHECKPOINT_FILE = "state.safetensors"
+SHEET_FILE = "augmented.png"
+
+
+def train(settings: Settings, run: Run) -> dict[str, float]:
+    pretrained = settings.weights != "random"
+    if pretrained and settings.width != 64:
+        raise InputError(f"weights={settings.weights} needs width=64")
+    if settings.frozen_stages and not pretrained:
+        raise InputError("frozen_stages needs pretrained weights: set it to 0")
+
+    data = read_parts(run.data() or digits_folder(), settings.validation_share)
+    classes = list(data.train.classes)
+    sizes = {"train": len(data.train), "validation": len(data.validation), "test": len(data.test)}
+    run.identify_data(data.fingerprint, classes=len(classes), **sizes)
+
+    loader = create_imagenet_loader(
+        data.train,
+        batch_size=min(settings.batch_size, len(data.train)),
+        input_size=settings.image_size,
+        num_classes=len(classes),
+        is_training=True,
+        scale=(settings.min_scale, 1.0),
+        interpolation=settings.interpolation,
+        hflip=settings.hflip,
+        vflip=settings.vflip,
+        auto_augment=settings.auto_augment,
+        color_jitter=settings.color_jitter,
+        re_prob=settings.re_prob,
+        re_mode=settings.re_mode,
+        mix_up=settings.mix_up,
+        cutmix=settings.cutmix,
+        mixup_prob=settings.mixup_prob,
+        label_smoothing=settings.label_smoothing,
+        num_parallel_workers=settings.workers,
+        cache=settings.cache,
+        seed=run.seed,
+        num_shards=1,
+        shard_id=0,
+    )
+    validation = evaluation_loader(data.validation, settings, settings.cache)
+    write_contact_sheet(loader, run.folder / SHEET_FILE)
+
+    import mindspore as ms
+    from mindspore import nn
+
+    from .resnet import ResNet18, load_parameters, save_parameters
+
+    ms.set_seed(run.seed % 2**31)
+    run.identify_device(ms.get_current_device().device_target)
+    network = ResNet18(len(classes), settings.width)
+    if pretrained:
+        # ImageNet's classifier is left behind: ours is for other classes.
+        body = [each for each in network.get_parameters() if not each.name.startswith("fc.")]
+        load_parameters(body, run.source(settings.weights))
+
+    steps = len(loader)
+    trained = network.parameters_from_stage(settings.frozen_stages)
+    groups = [
+        {"params": [x for x in trained if x.ndim > 1], "weight_decay": settings.weight_decay},
+        {"params": [x for x in trained if x.ndim == 1], "weight_decay": 0.0},
+    ]
+    rates = learning_rates(settings.learning_rate, settings.epochs * steps)
+    optimiser = nn.AdamWeightDecay(groups, rates)
+    # It takes whole labels and the loader's mixed ones alike.
+    cross_entropy = nn.CrossEntropyLoss()
+
+    def loss_of(features: ms.Tensor, labels: ms.Tensor) -> ms.Tensor:
+        return cross_entropy(network.from_stage(settings.frozen_stages, features), labels)
+
+    loss_and_gradients = ms.value_and_grad(loss_of, None, optimiser.parameters)
+
+    def train_step(images: ms.Tensor, labels: ms.Tensor) -> ms.Tensor:
+        features = network.up_to_stage(settings.frozen_stages, images)
+        loss, gradients = loss_and_gradients(features, labels)
+        optimiser(gradients)
+        return loss
+
+    # The loader has no state to save: an epoch's batches follow from the seed and its number.
+    state = [*network.get_parameters(), *optimiser.moments1, *optimiser.moments2]
+    state.append(optimiser.global_step)
+    done = 0
+    if checkpoint := run.checkpoints.latest():
+        load_parameters(state, checkpoint.folder / CHECKPOINT_FILE)
+        done = checkpoint.step
+    loader.set_epoch(done // steps)
+
+    with run.progress(settings.epochs * steps, done) as advance:
+        for epoch in range(done // steps, settings.epochs):
+            # A few small batches of mixed images would spoil ImageNet's batch statistics.
+            network.set_train(not pretrained)
+            losses = []
+            for images, labels in loader:
+                losses.append(float(train_step(images, labels)))
+                advance(1)
+            if not math.isfinite(sum(losses)):
+                raise FloatingPointError("the loss is no longer finite: lower learning_rate")
+            step = (epoch + 1) * steps
+            scores = score(network, validation, "validation")
+            run.log(step, train_loss=sum(losses) / steps, **scores)
+            with run.checkpoints.write(step) as folder:
+                save_parameters(state, folder / CHECKPOINT_FILE)
+
+    with run.write_model() as folder:
+        save_model(network, classes, folder)
+    test = evaluation_loader(data.test, settings)
+    return score(network, validation, "validation") | score(network, test, "test")
+
+
+def learning_rates(peak: float, steps: int) -> list[float]:
+    warm_up = steps // 10
+    rising = [peak * (step + 1) / (warm_up + 1) for step in range(warm_up)]
+    falling = steps - warm_up
+    return rising + [peak * (1 + math.cos(math.pi * step / falling)) / 2 for step in range(falling)]
