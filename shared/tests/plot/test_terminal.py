@@ -61,6 +61,7 @@ def test_the_terminal_is_given_back(terminal, snippet, ending):
     (os.killpg if ending == signal.SIGINT else os.kill)(shown.process.pid, ending)
     assert shown.finish() == -ending
     assert shown.is_released
+    assert shown.text.count("train cost -4.4") == 1
     if ending == signal.SIGINT:
         assert shown.text.index("KeyboardInterrupt") < shown.text.index("train cost -4.4")
 

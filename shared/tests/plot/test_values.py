@@ -51,6 +51,18 @@ def test_append_by_position_or_keyword_and_reset():
     assert ploter.__plot_data__["b"].step == [7]
 
 
+def test_ctrl_c_leaves_no_half_point():
+    class Interrupting(list):
+        def append(self, value):
+            raise KeyboardInterrupt
+
+    data = PlotData()
+    data.value = Interrupting()
+    with pytest.raises(KeyboardInterrupt):
+        data.append(1, 2.0)
+    assert data.step == []
+
+
 def test_keeps_no_tensor():
     ploter, tensor = Ploter("a"), Tensor(0.5)
     reference = weakref.ref(tensor)

@@ -53,14 +53,14 @@ class Chart {
   draw() {
     const curves = this.curves.filter((curve) => isShown(curve.run));
     const type = this.log.checked ? "log" : "linear";
-    const axis = { gridcolor: "#eceff2", zeroline: false, exponentformat: "e", automargin: true };
+    const axis = { gridcolor: "#eceff2", zeroline: false, automargin: true };
     Plotly.react(this.plot, curves.flatMap(traces), {
       margin: { l: 50, r: 10, t: 24, b: 40 },
       showlegend: false,
       hovermode: "x",
       // While its uirevision stays the same, an axis keeps the reader's zoom.
       xaxis: { ...axis, type: "linear", uirevision: "step", title: { text: "step", standoff: 4 } },
-      yaxis: { ...axis, type, uirevision: type, minorloglabels: "complete" },
+      yaxis: { ...axis, type, uirevision: type, exponentformat: "e", minorloglabels: "complete" },
       uirevision: "tools",
     }, CONFIG);
     this.section.querySelector(".latest").replaceChildren(...curves.map(latestValue));
@@ -148,7 +148,8 @@ function showCharts(answers) {
 
 // The slider counts nines: 1 is 0.9, and 3 is 0.999.
 function smoothing() {
-  return Number((1 - 10 ** -byId("smoothing").valueAsNumber).toFixed(4));
+  const share = 10 ** -byId("smoothing").valueAsNumber;
+  return Number((1 - share.toPrecision(2)).toFixed(4));
 }
 
 function changeView() {

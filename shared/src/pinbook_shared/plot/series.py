@@ -43,8 +43,12 @@ class PlotData:
             value = to_float(value, "value")
         if not -LARGEST < step < LARGEST:
             raise InputError(f"step must be a finite number, not {reprlib.repr(step)}")
-        self.step.append(step)
-        self.value.append(value)
+        try:
+            self.step.append(step)
+            self.value.append(value)
+        except BaseException:  # Ctrl-C between the two would shift every later point.
+            del self.step[len(self.value) :]
+            raise
 
     def reset(self) -> None:
         self.step = Numbers("d")

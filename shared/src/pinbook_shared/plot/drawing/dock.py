@@ -38,13 +38,12 @@ class Dock:
         self._charts.pop(key, None)
         columns, rows = _terminal_size()
         lines = text_chart.render(panels, bar, columns, min(TALLEST_CHART, rows // 2 or 1))
-        # The first line end keeps an unfinished line of the user's, such as a bar, whole.
-        printed = "".join(f"\r\n{line}" for line in lines) + "\r\n" * bool(lines)
-        _write(self._release() + WRAP_OFF + printed + WRAP_ON + self._frame())
+        _write(self._release() + _as_output(lines) + self._frame())
 
     def close(self) -> None:
+        """Charts are still pinned if training was killed. Keep their last frames."""
         with suppress(OSError):
-            _write(self._release())
+            _write(self._release() + "".join(map(_as_output, self._charts.values())))
 
     def _release(self) -> str:
         layout, self._layout = self._layout, None
@@ -66,6 +65,11 @@ class Dock:
         )
         region = f"\x1b[1;{above}r\x1b[0m"
         return f"{start}{make_room}{SAVE_CURSOR}{region}{WRAP_OFF}{body}{WRAP_ON}{RESTORE_CURSOR}"
+
+
+def _as_output(lines: Sequence[str]) -> str:
+    # The first line end keeps an unfinished line of the user's, such as a bar, whole.
+    return "\r\n".join([WRAP_OFF, *lines, WRAP_ON]) if lines else ""
 
 
 def _terminal_size() -> tuple[int, int]:
