@@ -1,0 +1,78 @@
+"""What MindNLP 0.3.1 needs to run on MindSpore 2.10, and to keep to itself.
+
+Import this before `mindnlp`; `import mindnlp_gpt` does. It loads no framework: each patch waits
+until the module that it corrects is imported.
+"""
+
+import functools
+import os
+from types import ModuleType
+from typing import Any
+
+from wrapt import when_imported
+
+from pinbook_shared.files import cache_dir
+
+# Unless this is set, MindNLP points the whole process at a third party's copy of the model hub.
+os.environ.setdefault("HF_ENDPOINT", "https://huggingface.co")
+# `datasets` reports every load to a counter on the web, even that of a local file.
+os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
+# MindSpore warns of each deprecated operator that MindNLP names. Errors are still shown.
+os.environ.setdefault("GLOG_v", "3")  # noqa: SIM112
+
+
+@when_imported("mindspore")
+def restore_tensor_name(mindspore: ModuleType) -> None:
+    """MindNLP imports this private class by the name that it had up to MindSpore 2.5."""
+    mindspore._c_expression.Tensor = mindspore._c_expression.TensorPy
+
+
+@when_imported("mindnlp.configs")
+def cache_in_the_users_cache(configs: Any) -> None:
+    """MindNLP would keep models and data in .mindnlp, under whichever folder is current."""
+    root = os.environ.get("MINDNLP_CACHE") or str(cache_dir("derived", "mindnlp"))
+    configs.DEFAULT_ROOT = configs.MINDNLP_CACHE = root
+
+
+@when_imported("mindnlp.dataset.load")
+def keep_cache_out_of_local_data(module: Any) -> None:
+    """MindNLP joins the data's path onto its cache's, so an absolute path becomes the cache."""
+    load_dataset = module.load_dataset
+
+    @functools.wraps(load_dataset)
+    def with_cache(*args: Any, cache_dir: str | None = None, **options: Any) -> Any:
+        return load_dataset(
+            *args, cache_dir=cache_dir or f"{module.DEFAULT_ROOT}/datasets", **options
+        )
+
+    module.load_dataset = with_cache
+
+
+@when_imported("mindnlp.transformers.models.gpt.tokenization_gpt")
+def tokenize_alike_everywhere(module: Any) -> None:
+    """GPTTokenizer splits words in another way when spacy and ftfy happen to be installed."""
+    initialise = module.GPTTokenizer.__init__
+
+    @functools.wraps(initialise)
+    def without_spacy(self: Any, *args: Any, **options: Any) -> None:
+        initialise(self, *args, **options)
+        self.nlp, self.fix_text = module.BasicTokenizer(do_lower_case=True), None
+
+    module.GPTTokenizer.__init__ = without_spacy
+
+
+@when_imported("mindnlp.transformers.modeling_utils")
+def keep_parameters_in_order(module: Any) -> None:
+    """MindNLP lists them through a set, so an optimiser's state has a new order in each process."""
+
+    def trainable_params(self: Any, recurse: bool = True) -> list[Any]:
+        distinct = {id(each): each for each in self.get_parameters(expand=recurse)}
+        return [each for each in distinct.values() if each.requires_grad]
+
+    module.PreTrainedModel.trainable_params = trainable_params
+
+
+@when_imported("jieba")
+def quieten_jieba(jieba: ModuleType) -> None:
+    """One of MindNLP's other models loads this Chinese dictionary on import, and it says so."""
+    jieba.setLogLevel("WARNING")

@@ -1,0 +1,106 @@
+"""MindNLP's GPTForSequenceClassification: make one, run it from any layer up, save and load it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import mindspore
+import numpy as np
+from mindnlp.transformers import GPTConfig, GPTForSequenceClassification
+from mindspore import Tensor, ops
+from safetensors.numpy import save_file
+
+from .fast.cells import FastBlock, accelerate, make_room_for_kernels
+from .settings import LAYERS, POSITIONS
+from .tokens import load_tokenizer
+
+Model = GPTForSequenceClassification
+
+
+def small_model(tokenizer: Any, classes: Sequence[str]) -> Model:
+    make_room_for_kernels()
+    shape = {"n_layer": LAYERS["small"], "n_embd": 64, "n_head": 2, "n_positions": POSITIONS}
+    config = GPTConfig(vocab_size=len(tokenizer), **shape)
+    return accelerate(Model(for_task(config, tokenizer, classes)))
+
+
+def pretrained_model(config: Path, weights: Path, tokenizer: Any, classes: Sequence[str]) -> Model:
+    model = load_weights(weights, for_task(GPTConfig.from_json_file(config), tokenizer, classes))
+    known = model.config.vocab_size
+    embedding = model.resize_token_embeddings(len(tokenizer)).weight
+    # The new tokens start as the average token, which frozen layers can make sense of.
+    vectors = embedding.asnumpy().copy()
+    vectors[known:] = vectors[:known].mean(axis=0)
+    embedding.set_data(Tensor(vectors))
+    return accelerate(model)
+
+
+def for_task(config: GPTConfig, tokenizer: Any, classes: Sequence[str]) -> GPTConfig:
+    config.architectures = ["OpenAIGPTForSequenceClassification"]
+    config.id2label = dict(enumerate(classes))
+    config.label2id = {name: number for number, name in enumerate(classes)}
+    config.bos_token_id, config.eos_token_id = tokenizer.bos_token_id, tokenizer.eos_token_id
+    config.pad_token_id = tokenizer.pad_token_id
+    return config
+
+
+def load_weights(file: Path, config: GPTConfig) -> Model:
+    make_room_for_kernels()
+    # Asking for the loading report keeps MindNLP from warning that the classifier is new.
+    model, report = Model.from_pretrained(
+        file, config=config, use_safetensors=True, output_loading_info=True
+    )
+    if missing := set(report["missing_keys"]) - {"score.weight"}:
+        raise RuntimeError(f"{file} has no {min(missing)}")
+    model.config.name_or_path = ""
+    return model
+
+
+def save(model: Model, tokenizer: Any, folder: Path) -> None:
+    """In the layout that `from_pretrained` reads, in MindNLP and in Hugging Face transformers."""
+    weights = {name: value.asnumpy() for name, value in model.parameters_and_names()}
+    save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
+    model.config.to_json_file(folder / "config.json")
+    tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
+
+
+def load(folder: Path) -> tuple[Model, Any]:
+    config = GPTConfig.from_json_file(folder / "config.json")
+    model = accelerate(load_weights(folder / "model.safetensors", config))
+    return model, load_tokenizer(folder / "tokenizer.json")
+
+
+def freeze(model: Model, layers: int) -> None:
+    """Stop training the lowest layers, and with them the embeddings."""
+    gpt = model.transformer
+    for cell in [gpt.tokens_embed, gpt.positions_embed, *list(gpt.h)[:layers]] if layers else []:
+        for parameter in cell.get_parameters():
+            parameter.requires_grad = False
+
+
+def hidden_states(
+    model: Model, inputs: np.ndarray, mask: np.ndarray, first_layer: int, stop: int
+) -> Tensor:
+    """What layer `stop` receives, given what `first_layer` does."""
+    gpt, hidden = model.transformer, Tensor(inputs)
+    if first_layer == 0:
+        positions = Tensor(np.arange(mask.shape[1], dtype=np.int32))
+        hidden = gpt.drop(gpt.tokens_embed(hidden) + gpt.positions_embed(positions))
+    for layer in range(first_layer, stop):
+        hidden = gpt.h[layer](hidden, additive(mask))[0]
+    return hidden
+
+
+def classify(model: Model, inputs: np.ndarray, mask: np.ndarray, first_layer: int = 0) -> Tensor:
+    """The logits of `model(inputs, mask)`. They are read at <eos>, which has seen all the text."""
+    top = model.config.n_layer - 1
+    hidden, block = hidden_states(model, inputs, mask, first_layer, top), model.transformer.h[top]
+    if isinstance(block, FastBlock):
+        return model.score(block.at_last_tokens(hidden, additive(mask)))
+    last = Tensor(mask.sum(axis=1) - 1, mindspore.int32)
+    return model.score(ops.gather(block(hidden, additive(mask))[0], last, 1, batch_dims=1))
+
+
+def additive(mask: np.ndarray) -> Tensor:
+    """The mask as MindNLP's blocks take it: added to the scores of attention."""
+    return Tensor(np.where(mask, 0, -1e4).astype(np.float32)[:, None, None])

@@ -1,0 +1,56 @@
+"""What can be changed with `--set`. The defaults are the quick profile."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from pinbook_shared.errors import InputError
+from pinbook_shared.run import Neutral
+
+Count = Annotated[int, Meta(gt=0)]
+LAYERS = {"small": 2, "openai-gpt": 12}
+POSITIONS = 512
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: Literal["small", "openai-gpt"] = "small"
+    """A two-layer GPT that starts from nothing, or the pretrained one, which reads English."""
+    frozen_layers: Annotated[int, Meta(ge=0)] = 0
+    """Lower layers that are computed once and not trained. If any, the embeddings are too."""
+    max_tokens: Annotated[int, Meta(ge=3, le=POSITIONS)] = 128
+    """The longest input, <bos> and <eos> included."""
+    tail_share: Annotated[float, Meta(ge=0, le=1)] = 0.5
+    """Of the tokens kept from a longer text, the share taken from its end, not its start."""
+    epochs: Count = 4
+    """Passes over the training texts."""
+    batch_size: Count = 16
+    """Texts in a training step."""
+    learning_rate: Annotated[float, Meta(gt=0)] = 1e-3
+    """Adam's rate, or its peak under a schedule."""
+    schedule: Literal["constant", "triangle"] = "triangle"
+    """A triangle rises for a tenth of the steps and then falls to zero."""
+    validation_share: Annotated[float, Meta(gt=0, lt=1)] = 0.3
+    """The share of the training texts held out to choose the best weights, if the data has none."""
+    train_limit: Count | None = None
+    """Train on a sample of this many texts. `null` means all."""
+    validation_limit: Count | None = None
+    """Validate on a sample of this many texts."""
+    test_limit: Count | None = None
+    """Test on a sample of this many texts, the same for every seed."""
+    text_column: Annotated[str | None, Neutral] = None
+    """The table's column of texts, if its name is not a usual one."""
+    label_column: Annotated[str | None, Neutral] = None
+    """The table's column of labels, if its name is not a usual one."""
+    log_every: Annotated[Count, Neutral] = 10
+    """Steps between two points of the loss curve."""
+    checkpoint_every: Annotated[Count, Neutral] = 100
+    """Steps between two checkpoints. The end of each epoch has one as well."""
+
+    def __post_init__(self) -> None:
+        if self.frozen_layers >= LAYERS[self.model]:
+            raise InputError(
+                f"setting frozen_layers={self.frozen_layers}: the {self.model} model has "
+                f"{LAYERS[self.model]} layers, and at least one must be trained"
+            )
