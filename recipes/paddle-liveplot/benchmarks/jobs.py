@@ -75,7 +75,7 @@ def train(ploter: Any, duration: float) -> float:
     return count / (now - started)
 
 
-def live_cost(name: str, pairs: int, one_core: bool) -> dict[str, Any]:
+def live_cost(name: str, turns: int, one_core: bool) -> dict[str, Any]:
     """Train from a cold start; then in turns with and without plotting, to cancel drift."""
     if one_core:
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
@@ -83,13 +83,17 @@ def live_cost(name: str, pairs: int, one_core: bool) -> dict[str, Any]:
     started = time.monotonic()
     train(ploter, 3 * WINDOW)
     steady = started, time.monotonic()
-    slowdowns, plain = [], 0.0
-    for _ in range(pairs):
-        plotting = train(ploter, WINDOW)
+
+    def pace_without() -> float:
         train(None, WINDOW / 2)  # The last frame is still to come.
-        plain = train(None, WINDOW)
-        slowdowns.append(plain / plotting - 1)
-    return {"slowdowns": slowdowns, "steady": steady, "step_seconds": 1 / plain}
+        return train(None, WINDOW)
+
+    slowdowns, before = [], pace_without()
+    for _ in range(turns):
+        plotting, after = train(ploter, WINDOW), pace_without()
+        slowdowns.append((before + after) / 2 / plotting - 1)
+        before = after
+    return {"slowdowns": slowdowns, "steady": steady, "step_seconds": 1 / before}
 
 
 def save_cost(name: str, cases: Sequence[tuple[str, int]]) -> dict[str, Any]:

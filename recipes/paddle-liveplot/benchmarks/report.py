@@ -11,10 +11,10 @@ from pinbook_shared.bench import print_table
 
 SIZES = [100, 10_000, 1_000_000]
 VIEWS = [
-    # Label, place, contender, pairs of turns, whether drawing shares training's core.
-    ("notebook", notebook, "pinbook", 6, False),
+    # Label, place, contender, turns, whether drawing shares training's core.
+    ("notebook", notebook, "pinbook", 9, False),
     ("terminal", terminal, "pinbook", 6, False),
-    ("notebook, drawing on training's core", notebook, "pinbook", 6, True),
+    ("notebook, drawing on training's core", notebook, "pinbook", 4, True),
     ("VisualDL", pipe, "visualdl", 2, False),
     ("original, notebook", notebook, "original", 1, False),
 ]
@@ -59,10 +59,10 @@ def picture_ages(frames: Frames, start: float, end: float) -> tuple[float, float
 
 def live() -> None:
     rows = []
-    for label, place, name, pairs, one_core in VIEWS:
-        outcome = run(place, "live_cost", name, pairs, one_core)
+    for label, place, name, turns, one_core in VIEWS:
+        outcome = run(place, "live_cost", name, turns, one_core)
         slowdowns, steady = outcome.result["slowdowns"], outcome.result["steady"]
-        spread = f"{min(slowdowns):.1%} to {max(slowdowns):.1%}" if pairs > 1 else ""
+        spread = f"{min(slowdowns):.1%} to {max(slowdowns):.1%}" if turns > 1 else ""
         ages = map(duration, picture_ages(outcome.frames, *steady)) if outcome.frames else ["", ""]
         step = duration(outcome.result["step_seconds"])
         rows.append([label, step, f"{statistics.median(slowdowns):,.1%}", spread, *ages])
