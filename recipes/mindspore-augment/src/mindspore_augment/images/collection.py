@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pinbook_shared.errors import InputError
 
 from ..kernels import Rgb
-from .decode import decode
+from .decode import Picture, decode, open_picture
 
 MAX_FILE_BYTES = 1 << 30
 
@@ -38,6 +38,10 @@ class ImageSet:
 
     def load(self, index: int) -> Rgb:
         return decode(self.read(index), self.name(index))
+
+    def open(self, index: int) -> Picture:
+        """As `load`, but a JPEG waits to be told which part is wanted."""
+        return open_picture(self.read(index), self.name(index))
 
     def stamp(self, index: int) -> Stamp:
         """Changes when the file does, even if a tool then puts its modification time back."""

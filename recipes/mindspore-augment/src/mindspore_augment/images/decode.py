@@ -2,6 +2,8 @@
 
 import io
 import re
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
@@ -10,17 +12,46 @@ from PIL import Image, UnidentifiedImageError
 from pinbook_shared.errors import InputError
 
 from ..kernels import Rgb
+from ..kernels.jpeg import Window
+from ..kernels.jpeg.window import decode_window
 
 # Where Pillow, and so timm, refuses an image.
 MAX_PIXELS = 178_956_970
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
-_END_OF_IMAGE = b"\xff\xd9"
+_START_OF_IMAGE, _END_OF_IMAGE = b"\xff\xd8", b"\xff\xd9"
+
+
+class Jpeg(NamedTuple):
+    """A file whose size is known, left undecoded until the crop is."""
+
+    data: bytes
+    name: str
+    shape: tuple[int, int]
+
+    def window(self, window: Window) -> Rgb:
+        pixels = decode_window(np.frombuffer(self.data, np.uint8), *self.shape, window)
+        if pixels is None:
+            top, bottom, left, right = window
+            return decode(self.data, self.name)[top:bottom, left:right]
+        return pixels
+
+
+Picture = Rgb | Jpeg
+
+
+def open_picture(data: bytes, name: str) -> Picture:
+    if data.startswith(_START_OF_IMAGE):
+        with suppress(ValueError, KeyError):
+            height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+            if colours == "YCbCr" and 0 < height * width <= MAX_PIXELS:
+                return Jpeg(data, name, (height, width))
+    return decode(data, name)
 
 
 def decode(data: bytes, name: str) -> Rgb:
     """The format is told by the content, and EXIF rotation is ignored."""
     try:
-        pixels = _decode_jpeg(data) if data.startswith(b"\xff\xd8") else None
+        pixels = _decode_jpeg(data) if data.startswith(_START_OF_IMAGE) else None
         return _decode_with_pillow(data) if pixels is None else pixels
     except UnidentifiedImageError as error:
         cause = f"it is damaged, or is none of {', '.join(FORMATS)}" if data else "it is empty"

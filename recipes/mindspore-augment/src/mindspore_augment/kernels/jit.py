@@ -24,8 +24,13 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled
 
 
-def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+def inner(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:
     """A function that only kernels call."""
     return numba.njit(
-        error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True
+        error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
     )(function)
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """One that becomes part of its caller. It makes no arrays, and so counts no references."""
+    return inner(function, forceinline=True, _nrt=False)

@@ -27,6 +27,15 @@ Taps = NDArray[np.int32]
 """A row for each output: its first source position, its number of weights, the weights."""
 
 
+def reach(axis: Axis, kind: int) -> tuple[int, int]:
+    """Bounds on the source positions that `resize` reads along this axis."""
+    origin, length, resized, skipped, kept = axis
+    step = length / resized
+    margin = _RADIUS[kind] * max(step, 1) + 1
+    start, end = int(skipped * step - margin), math.ceil((skipped + kept) * step + margin)
+    return origin + max(start, 0), origin + min(end, length)
+
+
 @helper
 def _sinc(x: float) -> float:
     return 1.0 if x == 0 else math.sin(x * math.pi) / (x * math.pi)

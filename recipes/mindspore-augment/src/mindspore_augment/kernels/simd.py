@@ -27,11 +27,11 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vector) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     offset = context.cast(builder, args[1], signature.args[1], types.intp)
     start = builder.gep(builder.bitcast(data, ir.IntType(8).as_pointer()), [offset])
-    return builder.bitcast(start, context.get_value_type(vector).as_pointer())
+    return builder.bitcast(start, context.get_value_type(kind).as_pointer())
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, vector: Vector) -> Any:
@@ -55,6 +55,20 @@ def load(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
     return vector(array, offset, lanes), emit
 
 
+def _word_loader(swap: bool) -> Any:
+    def load_word(_: Any, array: Any, offset: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            word = builder.load(_address(context, builder, signature, args, types.uint64), align=1)
+            return builder.bswap(word) if swap else word
+
+        return types.uint64(array, offset), emit
+
+    return intrinsic(load_word)
+
+
+load_word, load_big_endian = _word_loader(swap=False), _word_loader(swap=True)
+
+
 @intrinsic
 def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -73,21 +87,29 @@ def spread(_: Any, scalar: Any, lanes: Any) -> Any:
     return vector(scalar, lanes), emit
 
 
-@intrinsic
-def join(_: Any, first: Any, second: Any) -> Any:
-    """Two vectors of one type, end to end."""
-    lanes = 2 * first.lanes
+def _shuffle(choose: Callable[[int], list[int]]) -> Any:
+    """Picks lanes from two vectors of n, whose lanes are numbered from 0 to 2n."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        order = ir.Constant(ir.VectorType(ir.IntType(32), lanes), list(range(lanes)))
-        return builder.shuffle_vector(*args, order)
+    def shuffle(_: Any, first: Any, second: Any) -> Any:
+        order = choose(first.lanes)
 
-    return Vector(first.dtype, lanes)(first, second), emit
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            lanes = ir.Constant(ir.VectorType(ir.IntType(32), len(order)), order)
+            return builder.shuffle_vector(*args, lanes)
+
+        return Vector(first.dtype, len(order))(first, second), emit
+
+    return intrinsic(shuffle)
 
 
-def _conversion(dtype: Any, instruction: str) -> Any:
+join = _shuffle(lambda n: list(range(2 * n)))
+weave_low = _shuffle(lambda n: [lane // 2 + lane % 2 * n for lane in range(n)])
+weave_high = _shuffle(lambda n: [(n + lane) // 2 + lane % 2 * n for lane in range(n)])
+
+
+def _conversion(dtype: Any, instruction: str, lanes_in_one: int = 1) -> Any:
     def convert(_: Any, vector: Any) -> Any:
-        result = Vector(dtype, vector.lanes)
+        result = Vector(dtype, vector.lanes // lanes_in_one)
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return getattr(builder, instruction)(args[0], context.get_value_type(result))
@@ -98,8 +120,19 @@ def _conversion(dtype: Any, instruction: str) -> Any:
 
 
 widen = _conversion(types.int32, "zext")
+as_ints = _conversion(types.int32, "bitcast", 4)
 to_doubles = _conversion(types.float64, "sitofp")
 truncate = _conversion(types.int32, "fptosi")
+
+
+@intrinsic
+def any_set(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = builder.icmp_signed("!=", args[0], ir.Constant(args[0].type, None))
+        mask = builder.bitcast(lanes, ir.IntType(vector.lanes))
+        return builder.icmp_unsigned("!=", mask, mask.type(0))
+
+    return types.boolean(vector), emit
 
 
 @intrinsic
@@ -143,3 +176,4 @@ _define([operator.add, operator.iadd], "add", "fadd")
 _define([operator.sub], "sub", "fsub")
 _define([operator.mul], "mul", "fmul")
 _define([operator.rshift], "ashr")
+_define([operator.or_], "or_")

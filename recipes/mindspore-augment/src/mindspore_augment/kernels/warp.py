@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import Pixels
-from .jit import helper, kernel
+from .jit import helper, inner, kernel
 from .simd import join, load, saturate, spread, store, to_doubles, truncate, widen
 
 Matrix = tuple[float, float, float, float, float, float]
@@ -16,7 +16,7 @@ _MARGIN = 2
 _GROUP = 4
 
 
-@helper
+@inner
 def _with_margin(image: Pixels) -> Pixels:
     """Repeat the edges, so that no neighbour needs a bounds check."""
     height, width = image.shape

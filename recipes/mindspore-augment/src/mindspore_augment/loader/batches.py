@@ -4,9 +4,10 @@ Every random decision is keyed by the seed, the epoch and the image or batch tha
 so it does not matter which thread makes it, or when.
 """
 
+import math
 import sys
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from pinbook_shared.run.identity import usable_cores
 
 from ..images.cache import CachedImages
 from ..images.collection import ImageSet
+from ..images.decode import Picture
 from ..images.folder import read_folder
 from ..images.mindrecord import read_mindrecord
 from ..kernels import Floats
@@ -29,7 +31,8 @@ from .buffers import Buffers
 from .options import Options
 
 Labels = NDArray[np.int32] | Floats
-PAIRS_PER_TASK = 8
+MOST_PAIRS_IN_A_TASK = 8
+TINY_PIXELS = 80 * 80
 
 
 class _Batch(NamedTuple):
@@ -55,7 +58,7 @@ class Batches:
                 f"{_describe(root)} has {len(self.images)} images, but "
                 f"batch_size={options.batch_size} on {self._ranks} shard(s) needs {needed}"
             )
-        self._load = self.images.load
+        self._load: Callable[[int], Picture] = self.images.open
         if options.cache:
             folder = cache_dir("derived", "images") if options.cache is True else options.cache
             self._load = CachedImages(self.images, Path(folder), self._workers).load
@@ -75,15 +78,17 @@ class Batches:
             order = order[Draws(*key, "order").permutation(len(order))]
         order = order[self._rank :: self._ranks]
         size = self.options.batch_size
+        workers = 1 if self._are_tiny(order[:4].tolist()) else self._workers
+        pairs = min(max(size // (4 * workers), 1), MOST_PAIRS_IN_A_TASK)
         # Enough batches are under way to keep every thread busy while one is handed over.
-        ahead = 1 + self._workers * 2 * PAIRS_PER_TASK // size
+        ahead = max(1, 4 * workers * pairs // size)
         started: deque[tuple[_Batch, list[Future[None]]]] = deque()
-        pool = ThreadPoolExecutor(self._workers, "mindspore-augment")
+        pool = ThreadPoolExecutor(workers, "mindspore-augment")
         try:
             for step in range(len(self)):
                 batch = self._plan(key, step, order[step * size : (step + 1) * size].tolist())
                 firsts = range((len(batch.indices) + 1) // 2)
-                parts = [firsts[at : at + PAIRS_PER_TASK] for at in firsts[::PAIRS_PER_TASK]]
+                parts = [firsts[at : at + pairs] for at in firsts[::pairs]]
                 started.append((batch, [pool.submit(self._fill, batch, part) for part in parts]))
                 if len(started) > ahead:
                     yield self._finish(*started.popleft())
@@ -91,6 +96,12 @@ class Batches:
                 yield self._finish(*started.popleft())
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
+
+    def _are_tiny(self, indices: list[int]) -> bool:
+        """Then most of the work is Python's, and threads would only fight over its lock."""
+        return math.prod(self.options.size) < TINY_PIXELS and all(
+            math.prod(self._load(index).shape[:2]) < TINY_PIXELS for index in indices
+        )
 
     def _plan(self, key: tuple[int, ...], step: int, indices: list[int]) -> _Batch:
         mixes = [Mix()] * len(indices)

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from ..kernels import Pixels, Rgb
-from ..kernels.resize import FILTERS, Axis, resize
+from ..images.decode import Jpeg, Picture, decode
+from ..kernels import Pixels
+from ..kernels.resize import FILTERS, Axis, reach, resize
 from .draws import Draws
 
 Size = tuple[int, int]
@@ -18,18 +19,26 @@ RANDOM_FILTERS = ("bilinear", "bicubic")
 ATTEMPTS = 10
 
 
-def resample(image: Rgb, rows: Axis, columns: Axis, method: str, mirror: bool = False) -> Pixels:
-    top, height, new_height = rows[:3]
-    left, width = columns[:2]
+def resample(
+    image: Picture, rows: Axis, columns: Axis, method: str, mirror: bool = False
+) -> Pixels:
+    kind = FILTERS.index(method)
+    (top, height, new_height), (left, width) = rows[:3], columns[:2]
     if height > 100 * width and new_height < height:
         # Pillow swaps its two passes for so thin an image, which changes the rounding.
+        if isinstance(image, Jpeg):
+            image = decode(image.data, image.name)
         part = Image.fromarray(image[top : top + height, left : left + width])
         image = np.array(part.resize((width, new_height), Image.Resampling[method.upper()]))
         rows, columns = (0, new_height, *rows[2:]), (0, *columns[1:])
+    elif isinstance(image, Jpeg):
+        window = (*reach(rows, kind), *reach(columns, kind))
+        image = image.window(window)
+        rows, columns = (top - window[0], *rows[1:]), (left - window[2], *columns[1:])
     # One kind of array means one compilation, whether or not the image comes from the cache.
     image = np.ascontiguousarray(image).view()
     image.flags.writeable = False
-    return resize(image, rows, columns, FILTERS.index(method), mirror)
+    return resize(image, rows, columns, kind, mirror)
 
 
 def draw_sides(area: float, aspects: Range, draws: Draws) -> tuple[int, int]:
@@ -49,7 +58,7 @@ class RandomCrop:
     hflip: float
     vflip: float
 
-    def __call__(self, image: Rgb, draws: Draws) -> Pixels:
+    def __call__(self, image: Picture, draws: Draws) -> Pixels:
         top, left, height, width = self.draw_box(image.shape[0], image.shape[1], draws)
         method = self.interpolation
         if method == "random":
@@ -84,7 +93,7 @@ class CentreCrop:
     squash: bool = False
     """Resize to `cover` itself, whatever the image's shape."""
 
-    def __call__(self, image: Rgb, draws: Draws) -> Pixels:
+    def __call__(self, image: Picture, draws: Draws) -> Pixels:
         shape = image.shape[:2]
         axes, margins = [], []
         for length, resized, wanted in zip(shape, self._resized(*shape), self.size, strict=True):

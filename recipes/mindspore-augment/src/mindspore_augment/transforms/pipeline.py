@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..kernels import Floats, Pixels, Rgb
+from ..images.decode import Picture
+from ..kernels import Floats, Pixels
 from ..kernels.floats import normalise
 from .crops import Size
 from .draws import Draws
@@ -14,7 +15,7 @@ from .policies import Augmentation
 @dataclass(frozen=True)
 class Pipeline:
     size: Size
-    crop: Callable[[Rgb, Draws], Pixels]
+    crop: Callable[[Picture, Draws], Pixels]
     gain: Floats
     offset: Floats
     augmentations: Sequence[Augmentation] = ()
@@ -22,7 +23,7 @@ class Pipeline:
     splits: int = 1
     """Views of each crop. With several, the first is left without `augmentations`."""
 
-    def views(self, image: Rgb, draws: Draws) -> list[Pixels]:
+    def views(self, image: Picture, draws: Draws) -> list[Pixels]:
         crop = self.crop(image, draws)
         views = [crop] if self.splits > 1 else []
         while len(views) < self.splits:
