@@ -54,7 +54,8 @@ def picture_ages(frames: Frames, start: float, end: float) -> tuple[float, float
         for (arrival, step), (replaced, _) in pairwise(frames)
         if arrival < end - 1
     ]
-    return frames[0][0] - start, max(ages)
+    first = frames[0][0] - start
+    return first, max(ages, default=first)
 
 
 def live() -> None:
