@@ -56,7 +56,7 @@ TABLES = {
         ],
     ),
     "training": (
-        f"A whole training epoch of the recipe's GIN, on at most {TRAINING_NODES:,} nodes",
+        f"A whole training epoch of the four-layer GIN, on at most {TRAINING_NODES:,} nodes",
         ["graphs", "batch", "PyG, ms", "ours, ms", "speed"],
     ),
 }
@@ -126,7 +126,7 @@ def with_edge_attributes(dataset: InMemoryDataset) -> InMemoryDataset:
 def time_training(root: Path) -> Iterator[Row]:
     theirs, ours = (open_() for open_ in openers(root))
     count = TRAINING_NODES * len(ours) // len(ours.x)
-    model = GIN(node_inputs(ours[0]).size(1), ours.y.unique(), Settings())
+    model = GIN(node_inputs(ours[0]).size(1), ours.y.unique(), recipe.settings("tutorial"))
     optimiser = torch.optim.Adam(model.parameters(), fused=True)
     size = BATCH_SIZES[0]
     loaders = DataLoader(theirs[:count], size, True), GraphLoader(ours[:count], size, True)

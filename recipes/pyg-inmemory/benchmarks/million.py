@@ -29,7 +29,7 @@ def main() -> None:
 @click.argument("root", type=click.Path(path_type=Path))
 @click.option("--per-file", default=1000, help="Graphs in each .mat file.")
 def write(root: Path, per_file: int) -> None:
-    """Every file is a link to the first, which saves an hour and changes nothing for the reader."""
+    """Every file is a link to one, which saves disk space. The reader parses each afresh."""
     random = np.random.default_rng(0)
     graphs = np.empty(per_file, dtype=[(name, object) for name in FIELDS])
     for number in range(per_file):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import click
 import networkx as nx
+
 from pyg_inmemory import Settings
 from pyg_inmemory.sources import open_graphs
 

@@ -149,6 +149,8 @@ def test_a_tu_data_set(tmp_path, form):
         ("A", "1, 4\n", "two different graphs"),
         ("A", "0, 1\n", "numbered 1 to 7"),
         ("A", "1; 2\n", "commas"),
+        ("A", "1, 2\n#REF!, 1\n", "#REF!"),
+        ("A", " \n", "is empty"),
         ("graph_indicator", "1\n1\n1\n3\n3\n3\n4\n", "without gaps"),
         ("graph_labels", "1\n", "1 lines"),
         ("graph_labels", None, ""),

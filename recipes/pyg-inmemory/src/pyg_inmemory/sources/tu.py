@@ -82,13 +82,15 @@ def _read(
     path: Path, rows: int | None = None, columns: int | None = None, kind: type = int
 ) -> np.ndarray:
     try:
-        with warnings.catch_warnings(action="ignore"):  # of a file without lines
-            table = np.loadtxt(path, delimiter=",", ndmin=2, encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as lines, warnings.catch_warnings(action="ignore"):
+            table = np.loadtxt(filter(str.strip, lines), delimiter=",", comments=None, ndmin=2)
     except (OSError, ValueError) as error:
         raise InputError(
             f"{path}: the TU format is plain UTF-8 lines of numbers with commas between ({error})"
         ) from error
-    if columns and table.size and table.shape[1] != columns:
+    if not table.size:
+        raise InputError(f"{path} is empty")
+    if columns and table.shape[1] != columns:
         raise InputError(f"{path} has {table.shape[1]} numbers on a line, not {columns}")
     if rows is not None and len(table) != rows:
         raise InputError(f"{path} has {len(table)} lines, but the graph indicator calls for {rows}")
@@ -99,4 +101,4 @@ def _read(
         row = good.all(axis=1).argmin()
         wanted = "whole" if kind is int else "finite"
         raise InputError(f"{path}, row {row + 1}: {table[row].tolist()} are not {wanted} numbers")
-    return table.astype(kind).reshape(-1, columns or table.shape[1])
+    return table.astype(kind)
