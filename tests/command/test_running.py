@@ -122,6 +122,7 @@ def test_an_interrupted_run_stops_and_resumes(project, runtime, send, number):
     assert process.returncode == 130, stderr
     assert "Traceback" not in stderr
     assert record_of("run")["status"] == "interrupted"
+    assert Path("run/curves.png").exists()
     if runtime == "docker":
         left = engine.ask("ps", "--quiet", "--filter", f"volume={Path('run').resolve()}")
         assert (left.returncode, left.stdout) == (0, "")

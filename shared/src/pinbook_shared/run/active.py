@@ -98,17 +98,19 @@ class Run:
         values = {name: float(value) for name, value in metrics.items()}
         record.metrics = {name: x if math.isfinite(x) else None for name, x in values.items()}
         record.claims = [judge(claim, record, changed_settings) for claim in self._profile.claims]
-        self._view.save(self.folder / CURVES_FILE)
         self.end("finished")
 
     def end(
         self, status: Literal["finished", "interrupted", "crashed"], error: str | None = None
     ) -> None:
-        self._record.status, self._record.error = status, error
+        """Draw the curves, of a broken run too, and only then record how it ended."""
         try:
-            self._save_record()
+            if status == "finished" or (self.folder / METRICS_FILE).stat().st_size:
+                self._view.save(self.folder / CURVES_FILE)
         finally:
+            self._record.status, self._record.error = status, error
             self._view.close()
+            self._save_record()
 
     def _save_record(self) -> None:
         self._record.seconds = round(time.monotonic() - self._clock_zero, 2)
