@@ -1,13 +1,14 @@
-"""The tutorial's steps on Trax as it is published, with no patch. Usage: FOLDER VOCABULARY [score]
+"""The tutorial's steps on Trax as it is published, with no patch. Usage: FOLDER VOCABULARY
 
 Its only repairs are local paths. Reviews come from memory, which is quicker than from TFDS.
-With `score` it goes on to the whole test set, as the other contenders do.
+It ends by scoring the whole test set, as the other contenders do.
 """
 
 import json
 import random
 import sys
 import tempfile
+import time
 from itertools import cycle
 from pathlib import Path
 
@@ -41,11 +42,10 @@ eval_task = training.EvalTask(
 )
 with tempfile.TemporaryDirectory() as output:
     training.Loop(model, train_task, eval_tasks=[eval_task], output_dir=output).run(2000)
+trained_at = time.time()
 
-accuracy = None
-if "score" in sys.argv[3:]:
-    compiled = tl.Accelerate(model)
-    # The pipeline drops the longest reviews and each bucket's last few: under 1% of IMDB.
-    hits = [compiled(ids).argmax(axis=1) == labels for ids, labels, _ in pipeline(iter(test))]
-    accuracy = sum(int(batch.sum()) for batch in hits) / sum(map(len, hits))
-print(json.dumps({"test_accuracy": accuracy}))
+compiled = tl.Accelerate(model)
+# The pipeline drops the longest reviews and each bucket's last few: under 1% of IMDB.
+hits = [compiled(ids).argmax(axis=1) == labels for ids, labels, _ in pipeline(iter(test))]
+accuracy = float(np.concatenate(hits).mean())
+print(json.dumps({"test_accuracy": accuracy, "scoring_seconds": time.time() - trained_at}))

@@ -17,8 +17,8 @@ def write_arrays(path: Path, arrays: Sequence[Any]) -> None:
 def read_arrays(path: Path, like: Sequence[Any] | None = None) -> list[np.ndarray]:
     """The arrays in their order, which must have the shapes of those in `like`."""
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as file:
-            arrays = [np.asarray(array) for array in file.values()]
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            arrays = [np.asarray(array) for array in archive.values()]
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged: {error}") from error
     if like is not None and list(map(np.shape, arrays)) != list(map(np.shape, like)):

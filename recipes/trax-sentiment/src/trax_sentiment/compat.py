@@ -13,17 +13,19 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr
 from functools import wraps
+from pathlib import Path
 from types import FrameType
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
-__all__ = ["trax"]
+__all__ = ["imdb_download_replaced_by", "trax"]
 
 
 def _quiet_libraries() -> None:
-    """TensorFlow logs its build options, gym advertises its successor, JAX warns of an old name."""
+    """TensorFlow logs its build options, gym advertises its successor, Trax calls old functions."""
+    warnings.filterwarnings("ignore", "GzipFile was opened for writing", FutureWarning, "trax")
     warnings.filterwarnings("ignore", r"jax\.\w+_count has been renamed", UserWarning)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
@@ -96,7 +98,7 @@ def _keep_vocabularies_local() -> None:
 
 
 def _keep_tfds_local() -> None:
-    """For a name that it does not know, TFDS fetches a list of data sets from cloud storage.
+    """To list its data sets, TFDS fetches an index of community ones from cloud storage.
 
     TensorFlow would first ask the cloud metadata address for credentials.
     """
@@ -139,13 +141,21 @@ def _differentiate_python_floats() -> None:
     grad = backend["grad"]
 
     def as_tensor(value: Any) -> Any:
-        return backend["np"].float32(value) if isinstance(value, float) else value
+        return backend["np"].array(value) if isinstance(value, float) else value
 
     def float_grad(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
         gradient = grad(function, **options)
         return lambda *arguments: gradient(*map(as_tensor, arguments))
 
     backend["grad"] = float_grad
+
+
+@contextmanager
+def imdb_download_replaced_by(archive: Path) -> Iterator[None]:
+    """TFDS has no option to build `imdb_reviews` from a file of one's own."""
+    builder = "tensorflow_datasets.datasets.imdb_reviews.imdb_reviews_dataset_builder"
+    with mock.patch(f"{builder}._DOWNLOAD_URL", str(archive.absolute())):
+        yield
 
 
 with _collector_paused(), _cheap_stack():

@@ -24,7 +24,7 @@ def fit(
     """Train to the last step. Validation only draws the curves; it selects nothing."""
     run.identify_device(jax.devices()[0].device_kind)
     pipeline = Pipeline(*training, settings.batch_size)
-    steps = settings.steps or pipeline.steps(settings.epochs)
+    steps = settings.steps or pipeline.steps(settings.epochs, len(classifier.classes))
 
     def learning_rate(step: int) -> np.float32:
         share_left = 1 - (step - 1) / steps if settings.decay else 1

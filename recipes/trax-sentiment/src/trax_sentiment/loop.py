@@ -15,7 +15,7 @@ from .kernels import update_in_place
 CHECKPOINT_FILE = "loop.npz"
 
 
-class ResumableLoop(trax.supervised.training.Loop):  # type: ignore[name-defined]
+class ResumableLoop(trax.supervised.training.Loop):
     """Trax's own checkpoints are pickles, and omit the random key and the place in the data."""
 
     def __init__(self, model: Any, task: Any, seed: int) -> None:

@@ -13,6 +13,7 @@ from .hashing import BUCKETS, hash_ngrams
 from .words import cut
 
 SMOOTHING = 2.0
+RARITY_DISCOUNT = 0.8
 TEXTS_AT_ONCE = 1024
 
 
@@ -58,15 +59,17 @@ def naive_bayes_weights(texts: list[np.ndarray], labels: np.ndarray, size: int) 
 
     An id that occurs equally in all classes weighs nothing, and so does padding.
     """
-    classes = np.unique(labels)
+    overall = _count(texts, size)
     highest, lowest = np.zeros(size), np.full(size, np.inf)
-    mean_total = sum(map(len, texts)) / len(classes)
-    for label in classes:
+    for label in np.unique(labels):
         counts = _count([texts[row] for row in np.flatnonzero(labels == label)], size)
-        # As if all classes had the same amount of text.
-        smoothed = counts * (mean_total / max(counts.sum(), 1)) + SMOOTHING
-        highest, lowest = np.maximum(highest, smoothed), np.minimum(lowest, smoothed)
-    return np.log(highest / lowest).astype(np.float32)
+        expected = overall * (counts.sum() / max(overall.sum(), 1))
+        # Smoothing both sides keeps a small class's few counts from looking like strong evidence.
+        surprise = (counts + SMOOTHING) / (expected + SMOOTHING)
+        highest, lowest = np.maximum(highest, surprise), np.minimum(lowest, surprise)
+    # An id that only one text has mostly lets the model learn that text by heart.
+    trust = 1 - RARITY_DISCOUNT / np.maximum(overall, 1)
+    return (trust * np.log(highest / lowest)).astype(np.float32)
 
 
 def _numbering(kept_buckets: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ BOUNDARIES = [32, 128, 512, 2048]
 BATCH_SIZES = [256, 64, 16, 4]
 MAX_LENGTH = BOUNDARIES[-1]
 MIN_STEPS = 100
+MIN_STEPS_PER_CLASS = 3
 SAMPLE_BATCH = (np.ones((1, 1), np.int32), np.zeros(1, np.int32), np.ones(1, np.float32))
 
 Example = tuple[np.ndarray, np.integer]
@@ -27,6 +28,9 @@ class Pipeline:
             for ids, label in zip(texts, labels.astype(np.int32), strict=True)
             for piece in _pieces(ids)
         ]
+        # Halfway to equal classes: rare ones are learned, and common ones stay the likelier.
+        sizes = np.maximum(np.bincount(labels), 1)
+        self.class_weights = np.sqrt(sizes.mean() / sizes).astype(np.float32)
         self.boundaries, self.batch_sizes = BOUNDARIES, BATCH_SIZES
         if batch_size:
             # One bucket: any texts can meet in a batch, and JAX compiles for one shape only.
@@ -35,19 +39,20 @@ class Pipeline:
 
     def batches(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Ids, labels and loss weights without end. NumPy's global seed decides their order."""
-        return trax.data.Serial(
+        batches = trax.data.Serial(
             trax.data.Shuffle(),
             trax.data.FilterByLength(MAX_LENGTH, length_keys=[0]),
             _pad_to(self.boundaries),
             trax.data.BucketByLength(self.boundaries, [*self.batch_sizes, 1], length_keys=[0]),
             trax.data.AddLossWeights(),
         )(cycle(self.examples))
+        return ((ids, labels, ones * self.class_weights[labels]) for ids, labels, ones in batches)
 
-    def steps(self, epochs: float) -> int:
+    def steps(self, epochs: float, n_classes: int) -> int:
         """Enough steps for that many passes, and for a small data set to be learned."""
         buckets = (bisect_left(self.boundaries, len(ids)) for ids, _ in self.examples)
         per_epoch = math.fsum(1 / self.batch_sizes[bucket] for bucket in buckets)
-        return max(math.ceil(epochs * per_epoch), MIN_STEPS)
+        return max(math.ceil(epochs * per_epoch), MIN_STEPS, MIN_STEPS_PER_CLASS * n_classes)
 
 
 def _pieces(ids: np.ndarray) -> list[np.ndarray]:

@@ -9,7 +9,7 @@ from pinbook_shared.console import note
 from pinbook_shared.data import LabelledText, TextData, read_labelled_text, split_indices
 from pinbook_shared.run import Run
 
-from .sample import write_sample
+from .sample import generate_reviews, write_table
 from .settings import Settings
 
 MAX_VALIDATION_TEXTS = 1000
@@ -23,7 +23,7 @@ def read_reviews(settings: Settings, run: Run) -> TextData:
     else:
         note("No data was given, so this run learns from generated reviews.")
         with TemporaryDirectory() as folder:
-            data = read_labelled_text(write_sample(Path(folder, "reviews.csv")))
+            data = read_labelled_text(write_table(Path(folder, "reviews.csv"), generate_reviews()))
     run.identify_data(
         data.fingerprint, classes=data.classes, train=len(data.train), test=len(data.test)
     )

@@ -1,7 +1,9 @@
 """Generated film reviews for the quick profile. No person wrote them, and no film is meant."""
 
 import csv
+import io
 import random
+import tarfile
 from pathlib import Path
 
 OPINIONS = {
@@ -27,8 +29,8 @@ ASIDES = [
 DISSENT = 0.15
 
 
-def write_sample(path: Path, count: int = 2000) -> Path:
-    """Write the same table of reviews every time."""
+def generate_reviews(count: int = 2000) -> list[tuple[str, str]]:
+    """Texts and labels, the same every time."""
     # Python keeps only random() itself the same across releases.
     draw = random.Random(0).random
 
@@ -38,15 +40,28 @@ def write_sample(path: Path, count: int = 2000) -> Path:
     def sentence(label: str, forms: list[str]) -> str:
         mood = pick([name for name in OPINIONS if name != label]) if draw() < DISSENT else label
         subject, other = pick(SUBJECTS.split()), pick(SUBJECTS.split())
-        return pick(forms).format(
-            subject=subject, other=other, opinion=pick(OPINIONS[mood].split())
-        )
+        opinion = pick(OPINIONS[mood].split())
+        return pick(forms).format(subject=subject, other=other, opinion=opinion)
 
+    def review(label: str) -> tuple[str, str]:
+        kinds = [REMARKS] * 3 + [ASIDES, REMARKS] * int(draw() * 4)
+        return " ".join(sentence(label, forms) for forms in kinds), label
+
+    return [review(pick(list(OPINIONS))) for _ in range(count)]
+
+
+def write_table(path: Path, reviews: list[tuple[str, str]]) -> Path:
     with path.open("w", encoding="utf-8", newline="") as file:
-        table = csv.writer(file)
-        table.writerow(["text", "label"])
-        for _ in range(count):
-            label = pick(list(OPINIONS))
-            kinds = [REMARKS] * 3 + [ASIDES, REMARKS] * int(draw() * 4)
-            table.writerow([" ".join(sentence(label, forms) for forms in kinds), label])
+        csv.writer(file).writerows([("text", "label"), *reviews])
+    return path
+
+
+def write_archive(path: Path, reviews: list[tuple[str, str]]) -> Path:
+    """An archive laid out as IMDB's is: a quarter for testing, and one review with no label."""
+    with tarfile.open(path, "w:gz") as archive:
+        for number, (text, label) in enumerate(reviews):
+            folder = f"{'train' if number % 4 else 'test'}/{label[:3]}" if number else "train/unsup"
+            member = tarfile.TarInfo(f"aclImdb/{folder}/{number}.txt")
+            member.size = len(text.encode())
+            archive.addfile(member, io.BytesIO(text.encode()))
     return path

@@ -12,13 +12,14 @@ Positive = Annotated[int, Meta(gt=0)]
 
 @dataclass(frozen=True)
 class Settings:
-    model: Literal["mean", "ngrams"] = "mean"
-    """`mean` averages subword embeddings, as the tutorial does; `ngrams` weighs word n-grams."""
+    model: Literal["auto", "mean", "ngrams"] = "auto"
+    """`mean` averages subword embeddings, as the tutorial does; `ngrams` weighs word n-grams and
+    is more accurate. `auto` is `ngrams` on your own data, unless you name a vocabulary."""
 
     vocabulary: Literal["own", "en_8k"] = "own"
     """Subwords for `mean`: learned from the training texts, or Trax's English ones, downloaded."""
 
-    width: Annotated[int, Meta(gt=0, le=1024)] = 256
+    width: Annotated[int, Meta(gt=0, le=1024)] = 32
     """The size of an embedding. `ngrams` takes the number of classes where that is smaller."""
 
     ngram_length: Annotated[int, Meta(gt=0, le=5)] = 3
@@ -27,16 +28,16 @@ class Settings:
     ngram_count: Positive = 262_144
     """How many n-grams to keep, the most frequent first."""
 
-    epochs: Annotated[float, Meta(gt=0)] = 2.0
-    """Passes over the training texts. Small data gets more: a run takes at least 100 steps."""
+    epochs: Annotated[float, Meta(gt=0)] = 1.0
+    """Passes over the training texts. Small data gets more: at least 100 steps, and 3 a class."""
 
     steps: Positive | None = None
     """An exact number of steps, in place of `epochs`."""
 
-    batch_size: Annotated[int, Meta(gt=0, le=4096)] | None = 64
+    batch_size: Annotated[int, Meta(gt=0, le=4096)] | None = 128
     """Texts in a batch. None takes the tutorial's buckets: 256 short texts down to 4 long ones."""
 
-    learning_rate: Annotated[float, Meta(gt=0)] = 0.01
+    learning_rate: Annotated[float, Meta(gt=0)] = 0.03
     """Adam's step size."""
 
     decay: bool = True

@@ -1,5 +1,6 @@
 """Trax's subword tokenizer, run once for each distinct word instead of once for each word."""
 
+from array import array
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
@@ -32,7 +33,7 @@ class Subwords:
     def __init__(self, path: Path) -> None:
         self._file_content = path.read_bytes()
         self._encoder = SubwordTextEncoder(str(path.absolute()))
-        self._ids_of_word: dict[bytes, list[int]] = {}
+        self._ids_of_word: dict[bytes, bytes] = {}
 
     @classmethod
     def learn(cls, texts: list[str]) -> "Subwords":
@@ -82,12 +83,18 @@ class Subwords:
             self._ids_of_word.clear()
         known = self._ids_of_word
         distinct = [known.get(word) or self._look_up(word) for word in table.dictionary.to_pylist()]
-        ids = pa.array(distinct, pa.large_list(pa.int32())).take(table.indices)
-        return cut(ids.values.to_numpy(), ids.offsets.to_numpy()[bounds])
+        _, offsets, data = pa.array(distinct, pa.large_binary()).take(table.indices).buffers()
+        ids = np.frombuffer(data, np.int32)
+        return cut(ids, np.frombuffer(offsets, np.int64)[bounds] // ids.itemsize)
 
-    def _look_up(self, encoded: bytes) -> list[int]:
+    def _look_up(self, encoded: bytes) -> bytes:
+        """A word's ids, as bytes: lists, as in Trax's cache, keep the garbage collector busy."""
         word = encoded.decode(*CODEC)
-        if word[0].isalnum():
-            word = word.removesuffix(" ")
-        ids = self._ids_of_word[encoded] = self._encoder.encode_without_tokenizing(word)
+        if word[0].isalnum() and word[-1] == " ":
+            bare = word[:-1].encode(*CODEC)
+            ids = self._ids_of_word.get(bare) or self._look_up(bare)
+        else:
+            escaped = trax.data.text_encoder._escape_token(word, self._encoder._alphabet)
+            ids = array("i", self._encoder._escaped_token_to_subtoken_ids(escaped)).tobytes()
+        self._ids_of_word[encoded] = ids
         return ids

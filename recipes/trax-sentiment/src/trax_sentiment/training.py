@@ -25,7 +25,7 @@ def train(settings: Settings, run: Run) -> dict[str, float]:
 
     # A second core tokenizes while the first imports and compiles.
     with ThreadPoolExecutor(1) as background:
-        start = start_with_ngrams if settings.model == "ngrams" else start_with_subwords
+        start = start_with_ngrams if uses_ngrams(settings, run) else start_with_subwords
         classifier, training_ids = start(settings, run, training, data.classes, background)
         validation_ids = classifier.vocabulary.encode(validation.texts)
         test_ids = background.submit(classifier.vocabulary.encode, data.test.texts)
@@ -44,6 +44,12 @@ def train(settings: Settings, run: Run) -> dict[str, float]:
         classifier.save(folder)
     accuracy, loss = classifier.score(test_ids.result(), data.test.labels)
     return {"test_accuracy": accuracy, "test_loss": loss}
+
+
+def uses_ngrams(settings: Settings, run: Run) -> bool:
+    if settings.model == "auto":
+        return run.data() is not None and settings.vocabulary == "own"
+    return settings.model == "ngrams"
 
 
 def start_with_subwords(

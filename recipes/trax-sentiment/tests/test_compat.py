@@ -1,0 +1,149 @@
+"""Each patch has a test that fails without it."""
+
+import json
+import os
+import select
+import socket
+import subprocess
+import sys
+from itertools import repeat
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from trax_sentiment.compat import trax
+
+# Runs in a new interpreter, so that it sees the import and everything after it.
+OBSERVER = """
+import gc, inspect, json, sys
+
+seen = {"connections": [], "source_searches": 0}
+
+def refuse_connections(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
+        seen["connections"].append(repr(arguments))
+        raise OSError("no network in this test")
+
+def count_search(*arguments, findsource=inspect.findsource):
+    seen["source_searches"] += "/trax/" in inspect.getfile(arguments[0])
+    return findsource(*arguments)
+
+sys.addaudithook(refuse_connections)
+inspect.findsource = count_search
+stack, full_collections = inspect.stack, gc.get_stats()[2]["collections"]
+
+from trax_sentiment.compat import trax
+
+seen["full_collections"] = gc.get_stats()[2]["collections"] - full_collections
+seen["restored"] = inspect.stack is stack and gc.isenabled()
+seen["signal_loaded"] = "scipy.signal.windows" in sys.modules
+seen["assert_message"] = trax.layers.Dense(2)._before_assert_fun._message
+
+import scipy.signal
+import trax_sentiment
+from trax_sentiment.examples import data_pipeline
+
+seen["convolved"] = scipy.signal.convolve([1, 2], [1, 1]).tolist()
+data_pipeline.main()
+trax_sentiment.run(trax_sentiment.Settings(steps=2), "run")
+open("reviews.txt", "w").write("A fine film.")
+seen["predictions"] = len(list(trax_sentiment.predict("run", "reviews.txt")))
+trax.supervised.training.pickle_to_file({}, "trax.pkl.gz", gzip=True)
+json.dump(seen, open("seen.json", "w"))
+"""
+
+
+@pytest.fixture(scope="module")
+def observed(tmp_path_factory):
+    """TensorFlow's C++ bypasses Python's hook, so its proxy and metadata host are a local port."""
+    folder = tmp_path_factory.mktemp("observed")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("TF_") and not name.lower().endswith("_proxy")
+        }
+        environment |= dict.fromkeys(["http_proxy", "https_proxy"], f"http://{address}")
+        result = subprocess.run(
+            [sys.executable, "-c", OBSERVER],
+            cwd=folder,
+            env=environment | {"GCE_METADATA_HOST": address},
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        assert result.returncode == 0, result.stderr
+        callers, _, _ = select.select([listener], [], [], 0)
+    seen = json.loads((folder / "seen.json").read_text())
+    return seen | {"port_was_called": bool(callers), "stderr": result.stderr}
+
+
+def test_import_tfds_training_and_prediction_try_no_connection(observed):
+    assert observed["predictions"] == 1
+    assert observed["connections"] == []
+    assert not observed["port_was_called"]
+
+
+def test_the_libraries_are_quiet(observed):
+    for noise in ("Warning", "oneDNN", "cpu_feature_guard", "Gym"):
+        assert noise not in observed["stderr"]
+
+
+def test_assert_shape_finds_its_caller_without_reading_source(observed):
+    assert observed["source_searches"] < 10
+    assert "trax/layers/core.py:" in observed["assert_message"]
+
+
+def test_the_import_collects_no_garbage_and_restores_what_it_changed(observed):
+    assert observed["full_collections"] == 0
+    assert observed["restored"]
+
+
+def test_scipy_signal_loads_on_first_use(observed):
+    assert not observed["signal_loaded"]
+    assert observed["convolved"] == [1, 3, 2]
+
+
+def test_a_vocabulary_with_no_folder_is_local():
+    with mock.patch.object(trax.data.text_encoder, "SubwordTextEncoder") as encoder:
+        trax.data.detokenize([1], vocab_file="en_8k.subword")
+    encoder.assert_called_once_with("./en_8k.subword")
+
+
+def test_tfds_lists_data_sets_without_the_cloud_index():
+    import tensorflow_datasets as tfds
+
+    with mock.patch("tensorflow_datasets.core.community.community_register") as index:
+        assert "imdb_reviews" in tfds.list_builders()
+    index.assert_not_called()
+
+
+def test_an_empty_text_has_integer_ids():
+    ((ids, label),) = trax.data.Tokenize(keys=[0], vocab_type="char")([("", 0.5)])
+    assert (ids.dtype.kind, ids.shape, label) == ("i", (0,), 0.5)
+
+
+def test_a_loop_resumes_with_its_optimiser_state(tmp_path):
+    def new_loop():
+        batches = repeat((np.ones((2, 3), np.float32), np.array([0, 0]), np.ones(2, np.float32)))
+        loss = trax.layers.WeightedCategoryCrossEntropy()
+        task = trax.supervised.TrainTask(batches, loss, trax.optimizers.Adam(0.1))
+        model = trax.layers.Serial(trax.layers.Dense(2))
+        return trax.supervised.training.Loop(model, task, output_dir=tmp_path)
+
+    first = new_loop()
+    first.run(1)
+    second = new_loop()
+
+    assert second.step == 1
+    slots = [trax.fastmath.tree_flatten(loop.tasks[0].optimizer.slots) for loop in (first, second)]
+    for saved, restored in zip(*slots, strict=True):
+        assert saved.any()
+        np.testing.assert_array_equal(saved, restored)
+
+
+def test_tensorflow_numpy_differentiates_at_a_python_float():
+    with trax.fastmath.use_backend("tensorflow-numpy"):
+        assert float(trax.fastmath.grad(lambda x: x**3)(2.0)) == 12
