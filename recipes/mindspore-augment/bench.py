@@ -32,7 +32,9 @@ def time_loaders(
 
 
 def speed_table(cases: list[str], folder: Path, seconds: float) -> None:
-    timm, native, ours = (time_loaders(x, cases, folder, seconds) for x in ("timm", "native", "ours"))
+    timm, native, ours = (
+        time_loaders(x, cases, folder, seconds) for x in ("timm", "native", "ours")
+    )
     rows = []
     for case in cases:
         peers = [max(rates[case].values(), default=0) for rates in (timm, native)]
@@ -40,7 +42,15 @@ def speed_table(cases: list[str], folder: Path, seconds: float) -> None:
         for rate in ours[case].values():
             row += [f"{rate:,.0f}", f"{rate / max(peers):.1f}x"]
         rows.append(row)
-    header = ["", "timm", "MindSpore", "this loader", "to faster peer", "with cache", "to faster peer"]
+    header = [
+        "",
+        "timm",
+        "MindSpore",
+        "this loader",
+        "to faster peer",
+        "with cache",
+        "to faster peer",
+    ]
     print_table("Images a second", header, rows)
 
 
@@ -49,7 +59,9 @@ def scale_table(folder: Path, files: int) -> None:
     for copies in (1, 10):
         corpus.repeat(folder / "photos", folder / f"times-{copies}", copies)
         peak = measure([sys.executable, WORKER, "memory", folder / f"times-{copies}"])
-        rows.append([f"peak memory, epoch of {peak.stdout.strip()}", f"{peak.peak_bytes / GIB:.2f} GiB"])
+        rows.append(
+            [f"peak memory, epoch of {peak.stdout.strip()}", f"{peak.peak_bytes / GIB:.2f} GiB"]
+        )
     if files:
         from mindspore_augment.images.folder import read_folder
 

@@ -15,7 +15,7 @@ from pinbook_shared.errors import InputError
 from pinbook_shared.run.identity import usable_cores
 
 from .images.collection import ImageSet
-from .images.folder import PART_NAMES, list_folder, read_folder
+from .images.folder import find_part_folders, list_folder, read_folder
 from .images.mindrecord import find_shards, read_mindrecord
 from .samples import choose_flowers
 
@@ -92,14 +92,10 @@ def find_parts(path: Path) -> dict[str, ImageSet]:
     root = unpacked(path)
     if root.is_file():
         return {"train": _read(root)}
-    folders = list_folder(root)[1]
-    parts = {PART_NAMES[name.lower()]: name for name in folders if name.lower() in PART_NAMES}
-    # A folder with images of its own is a class, even of trains.
-    parts = {part: name for part, name in parts.items() if not list_folder(root / name)[0]}
-    if parts:
-        if ignored := sorted(set(folders) - set(parts.values())):
+    if parts := find_part_folders(root):
+        if ignored := sorted(set(list_folder(root)[1]) - {part.name for part in parts.values()}):
             note(f"Not using these in {path}, which are no labelled parts: {', '.join(ignored)}")
-        return {part: _read(root / name) for part, name in parts.items()}
+        return {part: _read(folder) for part, folder in parts.items()}
     images = _read(root)
     return (is_archive(path) and choose_flowers(images)) or {"train": images}
 

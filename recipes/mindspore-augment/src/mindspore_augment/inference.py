@@ -33,7 +33,11 @@ def predict(saved: SavedRun[Settings], source: Path) -> Iterator[dict[str, Any]]
     network, classes = load_network(saved), load_classes(saved)
     for name, (row, _) in zip(names, log_probabilities(network, loader), strict=True):
         best = int(row.argmax())
-        yield {"file": name, "label": classes[best], "probability": round(float(np.exp(row[best])), 6)}
+        yield {
+            "file": name,
+            "label": classes[best],
+            "probability": round(float(np.exp(row[best])), 6),
+        }
 
 
 def evaluate(saved: SavedRun[Settings], data: Path) -> dict[str, float]:

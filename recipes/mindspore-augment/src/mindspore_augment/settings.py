@@ -25,8 +25,10 @@ class Settings:
     """Passes over the training images."""
     batch_size: Annotated[int, Meta(ge=2)] = 64
     """Images in a step. A smaller training set becomes one batch."""
-    learning_rate: Annotated[float, Meta(gt=0)] = 5e-3
+    learning_rate: Annotated[float, Meta(gt=0)] = 0.02
     """AdamW's peak rate: reached after a tenth of the steps, then lowered along a cosine."""
+    body_rate: Share = 1.0
+    """The share of that rate for all but the classifier. Pretrained weights need little."""
     weight_decay: Amount = 0.05
     """Applied to convolutions and the classifier, not to biases or batch norms."""
     validation_share: Annotated[float, Meta(gt=0, lt=1)] = 0.2

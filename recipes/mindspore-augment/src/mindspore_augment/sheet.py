@@ -21,7 +21,7 @@ TILE, CAPTION, GAP = 160, 20, 6
 def write_contact_sheet(
     loader: "ImageLoader", path: str | Path, rows: int = 5, columns: int = 8
 ) -> None:
-    """Draw the loader's first batches, one to a row, as the network gets them, with their labels."""
+    """Draw the loader's first batches, one to a row, as the network gets them."""
     size = (columns * (TILE + GAP) + GAP, rows * (TILE + CAPTION + GAP) + GAP)
     sheet = Image.new("RGB", size, "white")
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)

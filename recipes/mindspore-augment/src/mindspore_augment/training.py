@@ -1,6 +1,9 @@
 """Train a ResNet on augmented images."""
 
+import itertools
 import math
+
+import numpy as np
 
 from pinbook_shared.errors import InputError
 from pinbook_shared.run import Run
@@ -70,12 +73,18 @@ def train(settings: Settings, run: Run) -> dict[str, float]:
 
     steps = len(loader)
     trained = network.parameters_from_stage(settings.frozen_stages)
-    groups = [
-        {"params": [x for x in trained if x.ndim > 1], "weight_decay": settings.weight_decay},
-        {"params": [x for x in trained if x.ndim == 1], "weight_decay": 0.0},
-    ]
     rates = learning_rates(settings.learning_rate, settings.epochs * steps)
-    optimiser = nn.AdamWeightDecay(groups, rates)
+    groups = []
+    for in_head, decays in itertools.product((True, False), repeat=2):
+        members = [
+            x for x in trained if (x.name.startswith("fc."), x.ndim > 1) == (in_head, decays)
+        ]
+        rate = (rates if in_head else rates * settings.body_rate).tolist()
+        if members:
+            groups.append(
+                {"params": members, "lr": rate, "weight_decay": settings.weight_decay * decays}
+            )
+    optimiser = nn.AdamWeightDecay(groups, rates.tolist())
     # It takes whole labels and the loader's mixed ones alike.
     cross_entropy = nn.CrossEntropyLoss()
 
@@ -121,8 +130,11 @@ def train(settings: Settings, run: Run) -> dict[str, float]:
     return score(network, validation, "validation") | score(network, test, "test")
 
 
-def learning_rates(peak: float, steps: int) -> list[float]:
-    warm_up = steps // 10
-    rising = [peak * (step + 1) / (warm_up + 1) for step in range(warm_up)]
-    falling = steps - warm_up
-    return rising + [peak * (1 + math.cos(math.pi * step / falling)) / 2 for step in range(falling)]
+def learning_rates(peak: float, steps: int) -> np.ndarray:
+    step, warm_up = np.arange(steps), steps // 10
+    rising = (step + 1) / (warm_up + 1)
+    falling = (1 + np.cos(np.pi * (step - warm_up) / (steps - warm_up))) / 2
+    # AdamWeightDecay leaves out Adam's bias correction. Without it, early steps are up to six
+    # times as long as a rate taken from a PyTorch recipe would suggest.
+    correction = np.sqrt(1 - 0.999 ** (step + 1)) / (1 - 0.9 ** (step + 1))
+    return peak * correction * np.where(step < warm_up, rising, falling)

@@ -1,4 +1,4 @@
-"""Decoded images in one memory-mapped file: the pixels, then a table that describes them."""
+"""Decoded images in one memory-mapped file: the pixels, a table of them, a checksum of names."""
 
 import hashlib
 import mmap
@@ -29,7 +29,8 @@ class CachedImages:
         self._images = images
         self._memory: NDArray[np.uint8] = np.empty(0, np.uint8)
         self._table: NDArray[np.int64] = np.full((len(images), _COLUMNS), -1)
-        self.path = folder / _identity(images) / "pixels"
+        self._listing = _listing(images)
+        self.path = folder / _home(images) / "pixels"
         try:
             if not self._open():
                 self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -49,12 +50,16 @@ class CachedImages:
 
     def _open(self) -> bool:
         """Map the file if it is whole, and say whether all of it is current."""
-        table_bytes = self._table.nbytes
+        table_bytes = self._table.nbytes + len(self._listing)
         if not self.path.is_file() or self.path.stat().st_size <= table_bytes:
             return False
         with self.path.open("rb") as file:
             memory = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
-        table = memory[-table_bytes:].copy().view(np.int64).reshape(-1, _COLUMNS)
+        if memory[-len(self._listing) :].tobytes() != self._listing:
+            return False
+        table = (
+            memory[-table_bytes : -len(self._listing)].copy().view(np.int64).reshape(-1, _COLUMNS)
+        )
         ends = (table[:, 4] * table[:, 5] * 3).cumsum()
         offsets = [0, *ends.tolist()]
         if table[:, 4:].min() < 1 or [*table[:, 3].tolist(), len(memory) - table_bytes] != offsets:
@@ -81,12 +86,19 @@ class CachedImages:
                     table[index, 3:] = file.tell(), *image.shape[:2]
                     file.write(image.data)
             file.write(table.data)
+            file.write(self._listing)
 
 
-def _identity(images: ImageSet) -> str:
-    digest = hashlib.sha256(_FORMAT + os.fsencode(Path(images.files[0]).absolute()))
+def _home(images: ImageSet) -> str:
+    """One for each folder, so that adding a file replaces its cache instead of making another."""
+    origin = os.fsencode(images.origin or _listing(images).hex())
+    return hashlib.sha256(origin).hexdigest()[:16]
+
+
+def _listing(images: ImageSet) -> bytes:
+    digest = hashlib.sha256(_FORMAT)
     for file in images.files:
         digest.update(os.fsencode(file) + b"\0")
     if images.spans is not None:
         digest.update(images.spans.tobytes())
-    return digest.hexdigest()[:16]
+    return digest.digest()

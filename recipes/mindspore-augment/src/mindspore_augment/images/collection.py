@@ -25,6 +25,8 @@ class ImageSet:
     spans: NDArray[np.int64] | None = None
     """For records inside files: each one's offset and length."""
     record_names: Sequence[str] | None = None
+    origin: str | None = None
+    """The folder or file that this is all of."""
 
     def __len__(self) -> int:
         return len(self.files)

@@ -22,7 +22,7 @@ PART_NAMES = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "__pycache__", "$RECYCLE.BIN", "lost+found")
-_NUMBER = re.compile(r"0*([0-9]+)")
+_NUMBER = re.compile(r"(\d+)")
 
 
 def natural_order(names: Sequence[str]) -> list[int]:
@@ -30,7 +30,8 @@ def natural_order(names: Sequence[str]) -> list[int]:
     # A number becomes a mark that sorts first, its length, then its digits. Doing that to one
     # long text is several times faster than making a key for each name.
     parts = _NUMBER.split("\0".join(names).lower())
-    parts[1::2] = [f"\1{chr(len(digits))}{digits}" for digits in parts[1::2]]
+    numbers = map(str, map(int, parts[1::2]))
+    parts[1::2] = [f"\1{chr(len(digits))}{digits}" for digits in numbers]
     keys = "".join(parts).split("\0")
     order = sorted(range(len(names)), key=names.__getitem__) if len(set(keys)) < len(keys) else None
     return sorted(order or range(len(names)), key=keys.__getitem__)
@@ -70,15 +71,27 @@ def find_images(folder: Path, above: tuple[Path, ...] = ()) -> list[str]:
     return naturally_sorted(found) if subfolders else found
 
 
+def find_part_folders(root: Path) -> dict[str, Path]:
+    """By "train", "validation" and "test". A folder of bare images is a class, even of trains."""
+    found = {}
+    for name in sorted(list_folder(root)[1]):
+        if name.lower() in PART_NAMES:
+            images, subfolders = list_folder(root / name)
+            if subfolders or not images:
+                found[PART_NAMES[name.lower()]] = root / name
+    return found
+
+
 def read_folder(root: Path) -> ImageSet:
     loose, classes = list_folder(root)
     if not classes:
         raise InputError(f"{root} has no class folders: expected {root / 'CLASS' / 'image.jpg'}")
     if loose:
         raise InputError(f"{root / min(loose)} has no class: move it into a class folder, or out")
-    for name in classes:
-        if PART_NAMES.get(name.lower()) == "train" and not list_folder(root / name)[0]:
-            raise InputError(f"{root} holds parts of a data set, not classes: give {root / name}")
+    if "train" in (parts := find_part_folders(root)):
+        raise InputError(f"{root} holds parts of a data set, not classes: give {parts['train']}")
+    if len(classes) > 1 and all(name.lower() in PART_NAMES for name in classes):
+        raise InputError(f"{root / classes[0]} needs a subfolder of images for each class")
     classes = naturally_sorted(classes)
     files: list[str] = []
     # Files are sorted by their whole path, in which "cat-2/" comes before "cat/".
@@ -89,4 +102,4 @@ def read_folder(root: Path) -> ImageSet:
             raise InputError(f"the class folder {folder} has no images")
         files += found
         counts.append(len(found))
-    return ImageSet(files, np.repeat(np.array(order, np.int32), counts), classes)
+    return ImageSet(files, np.repeat(np.array(order, np.int32), counts), classes, origin=str(root))

@@ -11,6 +11,7 @@ import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -93,13 +94,19 @@ def find_shards(root: Path) -> list[Path]:
         raise InputError(f"{root} does not exist")
     folder = root if root.is_dir() else root.parent
     sets: dict[str, set[str]] = {}
-    for path in folder.iterdir():
+    try:
+        paths = list(folder.iterdir())
+    except OSError as error:
+        raise InputError(f"cannot list {folder}: {error.strerror}") from error
+    for path in paths:
         name = path.name.removesuffix(".db")
         is_record = ".mindrecord" in name or (name != path.name and (folder / name).is_file())
         if is_record and path.is_file() and name[0] != ".":
             sets.setdefault(_set_name(name), set()).add(name)
     if root.is_file():
-        sets = {key: x for key, x in sets.items() if key == _set_name(root.name.removesuffix(".db"))}
+        sets = {
+            key: x for key, x in sets.items() if key == _set_name(root.name.removesuffix(".db"))
+        }
     if len(sets) > 1:
         raise InputError(
             f"{root} holds several sets of MindRecord files ({', '.join(sorted(sets))}): "
@@ -137,7 +144,8 @@ def read_mindrecord(root: Path) -> ImageSet:
     classes = _classes(root, descriptions, labels)
     images = ImageSet(files, np.array(labels, np.int32), classes, np.array(spans, np.int64), names)
     # ImageNetToMR stores images in whatever order the file system listed them.
-    return images.select(natural_order(names)) if fields.file_name else images
+    ordered = images.select(natural_order(names)) if fields.file_name else images
+    return replace(ordered, origin=str(shards[0]))
 
 
 def _require_no_gaps(shards: Sequence[Path]) -> None:

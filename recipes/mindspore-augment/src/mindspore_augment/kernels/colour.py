@@ -44,7 +44,7 @@ def _luma(pixel: int) -> np.uint32:
 def _blend_channel(base: int, pixel: int, shift: int, factor: np.float32) -> int:
     start = np.float32(np.int32(base >> shift & 255))
     level = np.int32(start + factor * (np.float32(np.int32(pixel >> shift & 255)) - start))
-    return min(max(level, np.int32(0)), np.int32(255)) << shift  # type: ignore[call-overload]
+    return int(min(max(level, np.int32(0)), np.int32(255))) << shift
 
 
 @helper

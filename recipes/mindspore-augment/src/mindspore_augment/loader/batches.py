@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +30,8 @@ from ..transforms.mixing import Mix, mix_images, soft_labels
 from .buffers import Buffers
 from .options import Options
 
-Labels = NDArray[np.int32] | Floats
+Labels = NDArray[Any]
+"""int32 [batch], or float32 [batch, num_classes]."""
 MOST_PAIRS_IN_A_TASK = 8
 TINY_PIXELS = 80 * 80
 
@@ -140,7 +141,7 @@ class Batches:
 
 
 def _describe(root: str | Path | ImageSet) -> str:
-    return "the data" if isinstance(root, ImageSet) else str(root)
+    return (root.origin or "the data") if isinstance(root, ImageSet) else str(root)
 
 
 def _open(root: str | Path | ImageSet, options: Options) -> ImageSet:

@@ -95,7 +95,9 @@ class Options(msgspec.Struct, frozen=True):
             "scale and ratio must be (lowest, highest)": any(
                 span and span[0] > span[1] for span in (self.scale, self.ratio)
             ),
-            "mean must be finite": not all(map(math.isfinite, self.mean)),
+            "mean and std are for levels from 0 to 1, as in timm: divide them by 255": not all(
+                0 <= level <= 1 for level in self.mean
+            ),
             "no_aug leaves nothing for num_aug_splits to vary": (
                 self.is_training and self.no_aug and self.num_aug_splits > 1
             ),
@@ -157,7 +159,7 @@ class Options(msgspec.Struct, frozen=True):
     def _augmentations(self) -> list[Augmentation]:
         steps = []
         if self.auto_augment:
-            fill = tuple(min(max(round(255 * level), 0), 255) for level in self.mean)
+            fill = tuple(round(255 * level) for level in self.mean)
             steps.append(parse_policy(self.auto_augment, Effects(self.interpolation, fill)))
         if self.color_jitter is not None and (not steps or "3a" in str(self.auto_augment)):
             amounts = self.color_jitter

@@ -68,7 +68,7 @@ def unstuff(data: Bytes, at: int, clean: Bytes) -> tuple[int, int]:
             if not found:
                 at, length = at + 8, length + 8
                 continue
-            plain = np.int64(trailing_zeros(found)) >> 3
+            plain = int(np.int64(trailing_zeros(found))) >> 3
             at, length = at + plain, length + plain
         clean[length] = data[at]
         if data[at] == 0xFF:

@@ -78,7 +78,7 @@ def decode_window(data: Bytes, height: int, width: int, window: Window) -> Rgb |
     # libjpeg upsamples the narrowest images in another way.
     if not start or frame[HEIGHT] != height or frame[WIDTH] != width or width <= 4:
         return None
-    across, down = np.int64(frame[ACROSS]), np.int64(frame[DOWN])
+    across, down = int(np.int64(frame[ACROSS])), int(np.int64(frame[DOWN]))
     tall, wide = 8 * down, 8 * across
     top, bottom, left, right = window
     # Upsampled colour also depends on the samples next to the window.

@@ -1,0 +1,13 @@
+import pytest
+from pictures import write_classes
+
+# Before any test runs a MindSpore operation, after which it would come too late.
+from mindspore_augment.compat import prepare_cpu
+
+prepare_cpu()
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    """23 images in three classes. Not to be changed."""
+    return write_classes(tmp_path_factory.mktemp("photos"), {"ant": 9, "bee": 8, "cat": 6})

@@ -1,0 +1,127 @@
+import random
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pictures import LOOKS, by_pillow, encoded, epoch, picture, write_real_world_folder
+
+from mindspore_augment.images import collection
+from mindspore_augment.images.decode import decode, open_picture
+from mindspore_augment.kernels.jpeg.window import decode_window
+from pinbook_shared.errors import InputError
+
+JPEG = encoded(picture(200, 150), quality=90)
+PNG = encoded(picture(60, 50), "PNG")
+
+
+def window_of(data, height, width, window):
+    return decode_window(np.frombuffer(data, np.uint8), height, width, window)
+
+
+def span(data, length):
+    start = data.draw(st.integers(0, length - 1))
+    return start, data.draw(st.integers(start + 1, length))
+
+
+@settings(max_examples=300, deadline=None, derandomize=True, database=None)
+@given(
+    st.data(),
+    st.tuples(st.integers(1, 90), st.integers(5, 90), st.integers(0, 9), st.sampled_from(LOOKS)),
+    st.fixed_dictionaries(
+        {
+            "quality": st.integers(1, 100),
+            "subsampling": st.integers(0, 2),
+            "optimize": st.booleans(),
+            "restart_marker_blocks": st.sampled_from([0, 0, 1, 5]),
+        }
+    ),
+)
+def test_any_window_of_an_ordinary_jpeg_has_pillows_pixels(data, shape, how):
+    file = encoded(picture(*shape), **how)
+    (top, bottom), (left, right) = span(data, shape[0]), span(data, shape[1])
+    pixels = window_of(file, *shape[:2], (top, bottom, left, right))
+    np.testing.assert_array_equal(pixels, by_pillow(file)[top:bottom, left:right])
+
+
+def test_whatever_changed_file_our_decoder_accepts_libjpeg_reads_the_same():
+    chance, accepted = random.Random(0), 0
+    originals = [
+        encoded(picture(40, 56), subsampling=kind, restart_marker_blocks=kind, optimize=kind == 1)
+        for kind in range(3)
+    ]
+    for _ in range(6000):
+        file = bytearray(chance.choice(originals))
+        for _ in range(chance.randint(1, 3)):
+            at = chance.randrange(2, len(file))
+            file[at : at + chance.choice([1, 1, 1, 0, 2, 999])] = [
+                chance.choice([0, 255, at % 256])
+            ]
+        if (pixels := window_of(bytes(file), 40, 56, (0, 40, 0, 56))) is not None:
+            accepted += 1
+            np.testing.assert_array_equal(pixels, decode(bytes(file), "changed.jpg"))
+    assert 100 < accepted < 5000
+
+
+def test_real_world_files_decode_as_in_pillow(tmp_path):
+    for name in write_real_world_folder(tmp_path):
+        data = (tmp_path / name).read_bytes()
+        opened = open_picture(data, name)
+        pixels = opened if isinstance(opened, np.ndarray) else opened.window((0, 70, 0, 93))
+        np.testing.assert_array_equal(pixels, by_pillow(data), name)
+        np.testing.assert_array_equal(decode(data, name), by_pillow(data), name)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [JPEG[:-2] + bytes(40) + JPEG[-2:], JPEG.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1)],
+    ids=["after the picture", "between segments"],
+)
+def test_padding_is_not_damage(data):
+    np.testing.assert_array_equal(decode(data, "padded.jpg"), by_pillow(JPEG))
+
+
+def cut_short(**how):
+    return encoded(picture(200, 150), **how)[:-300]
+
+
+DAMAGED = {
+    "truncated": JPEG[:-200],
+    "truncated, with its end marker put back": JPEG[:-200] + JPEG[-2:],
+    "zeros in the last rows": JPEG[:-400] + bytes(200) + JPEG[-200:],
+    "a piece missing": JPEG[:-500] + JPEG[-300:],
+    "only a header": JPEG[:100],
+    "progressive": cut_short(progressive=True),
+    "greyscale": cut_short(mode="L"),
+    "CMYK": cut_short(mode="CMYK") + JPEG[-2:],
+    "truncated PNG": PNG[:-20],
+    "PNG with a changed byte": PNG[:-30] + bytes([PNG[-30] ^ 1]) + PNG[-29:],
+    "empty": b"",
+    "a web page": b"<html>404</html>",
+}
+
+
+@pytest.mark.parametrize("data", DAMAGED.values(), ids=DAMAGED)
+@pytest.mark.parametrize(
+    "changes", [{"crop_pct": 0.2}, {"is_training": True, "scale": (0.01, 0.01)}]
+)
+def test_damage_outside_the_crop_is_an_error_that_names_the_file(tmp_path, data, changes):
+    (tmp_path / "cats").mkdir()
+    (tmp_path / "cats" / "坏 one.jpg").write_bytes(data)
+    with pytest.raises(InputError, match=re.escape(str(tmp_path / "cats" / "坏 one.jpg"))):
+        epoch(tmp_path, batch_size=1, input_size=96, **changes)
+
+
+def test_too_many_pixels_are_refused_from_the_header():
+    size = JPEG.index(b"\xff\xc0") + 5
+    huge = JPEG[:size] + (60000).to_bytes(2, "big") * 2 + JPEG[size + 4 :]
+    with pytest.raises(InputError, match=r"huge\.jpg: 60000 x 60000 is over the limit"):
+        open_picture(huge, "huge.jpg")
+
+
+def test_too_large_a_file_is_refused_unread(tmp_path):
+    with (tmp_path / "film.jpg").open("wb") as file:
+        file.truncate(collection.MAX_FILE_BYTES + 1)
+    with pytest.raises(InputError, match=r"film\.jpg is over the limit"):
+        collection.read_bytes(str(tmp_path / "film.jpg"))

@@ -1,0 +1,172 @@
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+
+import numpy as np
+import pytest
+from pictures import by_pillow, encoded, picture, write_classes
+from PIL import Image
+
+import mindspore_augment
+from mindspore_augment import Settings, convert_to_mindrecord
+from mindspore_augment.data import read_parts
+from mindspore_augment.samples import listed_flowers
+from pinbook_shared.errors import InputError
+
+COLOURS = {"红": (200, 30, 30), "green": (30, 200, 30)}
+
+
+def write_colours(root, count, first_seed=0):
+    for name, colour in COLOURS.items():
+        (root / name).mkdir(parents=True)
+        for seed in range(first_seed, first_seed + count):
+            pixels = picture(20, 24, seed, "noise") // 5 + np.uint8(colour)
+            (root / name / f"{seed}.jpg").write_bytes(encoded(pixels))
+    return root
+
+
+def contents(images):
+    return [images.load(index).tobytes() for index in range(len(images))]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    root = tmp_path_factory.mktemp("trained")
+    settings = Settings(width=4, epochs=8, batch_size=6, auto_augment="", mix_up=0)
+    data = write_colours(root / "data", 30)
+    return root / "run", mindspore_augment.run(settings, root / "run", data=data)
+
+
+def test_own_data_is_learnt_and_no_claim_applies(trained):
+    folder, record = trained
+    assert record.metrics["test_accuracy"] == 1
+    assert [claim.status for claim in record.claims] == ["not_applicable"]
+    sheet = np.asarray(Image.open(folder / "augmented.png")).astype(int)
+    for channel in (0, 1):
+        assert (sheet[..., channel] - sheet[..., 2] > 60).mean() > 0.1
+
+
+def test_predict_takes_a_file_a_folder_or_an_archive(trained, tmp_path):
+    new = write_colours(tmp_path / "new", 2, first_seed=50)
+    rows = list(mindspore_augment.predict(trained[0], new))
+    assert [row["file"] for row in rows] == [
+        "green/50.jpg",
+        "green/51.jpg",
+        "红/50.jpg",
+        "红/51.jpg",
+    ]
+    assert [row["label"] for row in rows] == ["green", "green", "红", "红"]
+    assert all(0.5 < row["probability"] <= 1 for row in rows)
+    archive = shutil.make_archive(tmp_path / "new", "zip", new)
+    assert list(mindspore_augment.predict(trained[0], archive)) == rows
+    [row] = mindspore_augment.predict(trained[0], new / "红" / "50.jpg")
+    assert (row["file"], row["label"]) == ("50.jpg", "红")
+
+
+def test_evaluate_matches_classes_by_name(trained, tmp_path):
+    folder, record = trained
+    new = write_colours(tmp_path, 3, first_seed=50)
+    shutil.rmtree(new / "green")
+    assert mindspore_augment.evaluate(folder, new)["test_accuracy"] == 1
+    (new / "红").rename(new / "green")
+    metrics = mindspore_augment.evaluate(folder, new)
+    assert metrics["test_accuracy"] == 0
+    assert set(metrics) <= set(record.metrics)
+    (new / "green").rename(new / "blue")
+    with pytest.raises(InputError, match="class 'blue'"):
+        mindspore_augment.evaluate(folder, new)
+
+
+def test_names_and_formats_change_neither_fingerprint_nor_split(photos, tmp_path):
+    for number, file in enumerate(sorted(photos.glob("*/*"), reverse=True)):
+        copy = tmp_path / "png" / file.parent.name / f"{number}.png"
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(encoded(by_pillow(file.read_bytes()), "PNG"))
+    convert_to_mindrecord(photos, tmp_path / "records")
+    expected = read_parts(photos, 0.2)
+    for path in (tmp_path / "png", tmp_path / "records"):
+        parts = read_parts(path, 0.2)
+        assert parts.fingerprint == expected.fingerprint
+        assert contents(parts.train) == contents(expected.train)
+    (tmp_path / "png" / "cat" / "0.png").rename(tmp_path / "png" / "ant" / "0.png")
+    assert read_parts(tmp_path / "png", 0.2).fingerprint != expected.fingerprint
+
+
+@pytest.mark.parametrize("layout", [[""], ["train", "val"], ["Train", "valid", "test"]])
+def test_no_image_is_in_two_parts(tmp_path, layout):
+    for number, name in enumerate(layout):
+        write_classes(tmp_path / name, {"a": 20 if number == 0 else 6, "b": 6}, 15 * number)
+    for file in list(tmp_path.rglob("*.jpg")):
+        shutil.copy(file, file.with_stem(f"copy of {file.stem}"))
+    parts = read_parts(tmp_path, 0.2)
+    train, validation, test = (
+        set(contents(x)) for x in (parts.train, parts.validation, parts.test)
+    )
+    assert min(map(len, (train, validation, test))) > 1
+    assert len(train | validation | test) == len(train) + len(validation) + len(test)
+    assert all(file.startswith(str(tmp_path / layout[-1])) for file in parts.test.files)
+
+
+def test_the_listed_flowers_are_taken_from_an_archive_of_the_official_shape(tmp_path):
+    listed = listed_flowers()
+    names = [*listed["train"], *listed["test"], "roses/1_unlisted.jpg"]
+    for seed, name in enumerate(names):
+        file = tmp_path / "flower_photos" / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(encoded(picture(8, 8, seed, "noise")))
+    (tmp_path / "flower_photos" / "LICENSE.txt").write_text("CC BY 2.0")
+    with tarfile.open(tmp_path / "flower_photos.tgz", "w:gz") as archive:
+        archive.add(tmp_path / "flower_photos", "flower_photos")
+    parts = read_parts(tmp_path / "flower_photos.tgz", 0.2)
+    assert (len(parts.train), len(parts.validation), len(parts.test)) == (240, 60, 100)
+    assert {"/".join(x.split("/")[-2:]) for x in parts.test.files} == set(listed["test"])
+
+
+@pytest.mark.parametrize(
+    ("counts", "message"),
+    [
+        ({"a": 9}, "needs two"),
+        ({"a": 1, "b": 1}, "too few"),
+        ({"val/a": 3, "val/b": 3}, "no training images"),
+        ({"train/a": 5, "train/b": 5, "test/c": 1}, "class 'c'"),
+    ],
+)
+def test_data_that_cannot_train_is_refused(tmp_path, counts, message):
+    with pytest.raises(InputError, match=message):
+        read_parts(write_classes(tmp_path, counts), 0.2)
+
+
+def test_frozen_stages_keep_their_weights_and_the_rest_learn(tmp_path, monkeypatch):
+    from safetensors.numpy import load_file
+
+    from mindspore_augment.resnet import ResNet18, save_parameters
+    from pinbook_shared.run import Run
+
+    save_parameters(ResNet18(1000).get_parameters(), tmp_path / "start")
+    monkeypatch.setattr(Run, "source", lambda run, name: tmp_path / "start")
+    settings = Settings("resnet18", 64, frozen_stages=3, epochs=3, image_size=8)
+    mindspore_augment.run(settings, tmp_path / "run", data=write_colours(tmp_path / "data", 5))
+    start, end = load_file(tmp_path / "start"), load_file(tmp_path / "run/model/model.safetensors")
+    changed = {name for name in start if not np.array_equal(start[name], end[name])}
+    assert {name.split(".")[0] for name in changed} == {"layer4", "fc"}
+    assert not any("running" in name for name in changed)
+
+
+def test_compat_avoids_the_reference_convolution_and_spinning_threads():
+    code = """
+import mindspore as ms
+from mindspore_augment.resnet import ResNet18
+ResNet18(2, 16)(ms.ops.ones((2, 3, 64, 64))).asnumpy()
+runtime = ms._c_expression.RuntimeConf.get_instance()
+print("threads limited", runtime.is_op_threads_num_configured())
+"""
+    variables = {k: v for k, v in os.environ.items() if k != "ONEDNN_MAX_CPU_ISA"}
+    output = subprocess.check_output(
+        [sys.executable, "-c", code], env={**variables, "ONEDNN_VERBOSE": "1"}, text=True
+    )
+    convolutions = [line for line in output.splitlines() if ",exec,cpu,convolution," in line]
+    assert convolutions
+    assert not any("ref:any" in line for line in convolutions)
+    assert "threads limited True" in output
