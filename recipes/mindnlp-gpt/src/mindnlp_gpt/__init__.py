@@ -10,13 +10,15 @@ from .settings import Settings
 
 if TYPE_CHECKING:
     from .fast.cells import accelerate
+    from .hub import pretrained_folder
     from .pipeline import process_dataset, split_dataset
 
 recipe = Recipe(__name__, Settings)
 run, predict, evaluate = recipe.run, recipe.predict, recipe.evaluate
 
-_NEED_THE_FRAMEWORK = {
+_IMPORTED_ON_USE = {
     "accelerate": ".fast.cells",
+    "pretrained_folder": ".hub",
     "process_dataset": ".pipeline",
     "split_dataset": ".pipeline",
 }
@@ -27,6 +29,7 @@ __all__ = [
     "compat",
     "evaluate",
     "predict",
+    "pretrained_folder",
     "process_dataset",
     "recipe",
     "run",
@@ -35,6 +38,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _NEED_THE_FRAMEWORK:
+    if name not in _IMPORTED_ON_USE:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(_NEED_THE_FRAMEWORK[name], __name__), name)
+    return getattr(importlib.import_module(_IMPORTED_ON_USE[name], __name__), name)

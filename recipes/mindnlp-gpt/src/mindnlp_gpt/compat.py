@@ -18,7 +18,7 @@ os.environ.setdefault("HF_ENDPOINT", "https://huggingface.co")
 # `datasets` reports every load to a counter on the web, even that of a local file.
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
 # MindSpore warns of each deprecated operator that MindNLP names. Errors are still shown.
-os.environ.setdefault("GLOG_v", "3")  # noqa: SIM112
+os.environ.setdefault("GLOG_v", "3")
 
 
 @when_imported("mindspore")

@@ -19,6 +19,7 @@ from .data import Data
 from .estimate import announce_duration
 from .fast.cells import seed_dropout
 from .frozen import above_frozen_layers
+from .hub import pretrained_folder
 from .model import Model, classify, freeze, pretrained_model, save, small_model
 from .scoring import log_probabilities, metrics
 from .settings import Settings
@@ -67,15 +68,15 @@ def starting_point(data: Data, settings: Settings, run: Run) -> tuple[Model, Any
         tokenizer = learn_tokenizer(texts)
         return small_model(tokenizer, data.classes), tokenizer
 
-    tokenizer = load_tokenizer(run.source(f"{settings.model}/tokenizer"))
+    folder = pretrained_folder(run.source)
+    tokenizer = load_tokenizer(folder)
     unknown = unknown_share(tokenizer, encode(tokenizer, texts[:1000], settings.max_tokens))
     if unknown > MOST_UNKNOWN:
         raise InputError(
             f"{run.data()}: {settings.model} knows only English, and cannot read {unknown:.0%} of "
             "these texts' tokens. The quick profile learns its vocabulary from the data."
         )
-    config, weights = (run.source(f"{settings.model}/{name}") for name in ("config", "weights"))
-    return pretrained_model(config, weights, tokenizer, data.classes), tokenizer
+    return pretrained_model(folder, tokenizer, data.classes), tokenizer
 
 
 def fit(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import mindspore
 import numpy as np
@@ -14,7 +14,7 @@ from .fast.cells import FastBlock, accelerate, make_room_for_kernels
 from .settings import LAYERS, POSITIONS
 from .tokens import load_tokenizer
 
-Model = GPTForSequenceClassification
+Model: TypeAlias = GPTForSequenceClassification
 
 
 def small_model(tokenizer: Any, classes: Sequence[str]) -> Model:
@@ -24,8 +24,8 @@ def small_model(tokenizer: Any, classes: Sequence[str]) -> Model:
     return accelerate(Model(for_task(config, tokenizer, classes)))
 
 
-def pretrained_model(config: Path, weights: Path, tokenizer: Any, classes: Sequence[str]) -> Model:
-    model = load_weights(weights, for_task(GPTConfig.from_json_file(config), tokenizer, classes))
+def pretrained_model(folder: Path, tokenizer: Any, classes: Sequence[str]) -> Model:
+    model = load_weights(folder, for_task(load_config(folder), tokenizer, classes))
     known = model.config.vocab_size
     embedding = model.resize_token_embeddings(len(tokenizer)).weight
     # The new tokens start as the average token, which frozen layers can make sense of.
@@ -44,14 +44,18 @@ def for_task(config: GPTConfig, tokenizer: Any, classes: Sequence[str]) -> GPTCo
     return config
 
 
-def load_weights(file: Path, config: GPTConfig) -> Model:
+def load_config(folder: Path) -> GPTConfig:
+    return GPTConfig.from_json_file(folder / "config.json")
+
+
+def load_weights(folder: Path, config: GPTConfig) -> Model:
     make_room_for_kernels()
     # Asking for the loading report keeps MindNLP from warning that the classifier is new.
     model, report = Model.from_pretrained(
-        file, config=config, use_safetensors=True, output_loading_info=True
+        folder, config=config, use_safetensors=True, output_loading_info=True
     )
     if missing := set(report["missing_keys"]) - {"score.weight"}:
-        raise RuntimeError(f"{file} has no {min(missing)}")
+        raise RuntimeError(f"the weights in {folder} have no {min(missing)}")
     model.config.name_or_path = ""
     return model
 
@@ -65,9 +69,7 @@ def save(model: Model, tokenizer: Any, folder: Path) -> None:
 
 
 def load(folder: Path) -> tuple[Model, Any]:
-    config = GPTConfig.from_json_file(folder / "config.json")
-    model = accelerate(load_weights(folder / "model.safetensors", config))
-    return model, load_tokenizer(folder / "tokenizer.json")
+    return accelerate(load_weights(folder, load_config(folder))), load_tokenizer(folder)
 
 
 def freeze(model: Model, layers: int) -> None:

@@ -15,9 +15,9 @@ SMALL_VOCABULARY = 10_000
 TEXTS_AT_ONCE = 256
 
 
-def load_tokenizer(file: Path) -> GPTTokenizerFast:
-    """From a tokenizer.json. It gives GPTTokenizer's ids, many times faster."""
-    return with_special_tokens(Tokenizer.from_file(str(file)))
+def load_tokenizer(folder: Path) -> GPTTokenizerFast:
+    """It gives GPTTokenizer's ids, many times faster."""
+    return with_special_tokens(Tokenizer.from_file(str(folder / "tokenizer.json")))
 
 
 def learn_tokenizer(texts: Iterable[str]) -> GPTTokenizerFast:

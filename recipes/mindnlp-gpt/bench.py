@@ -1,0 +1,119 @@
+"""The full pretrained model on IMDB reviews: this recipe, the tutorial, and transformers."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_info
+
+from mindnlp_gpt import pretrained_folder, recipe
+from mindnlp_gpt.fast.operators import product
+from mindnlp_gpt.tokens import encode, load_tokenizer
+from pinbook_shared.bench import measure, print_table
+from pinbook_shared.console import note
+from pinbook_shared.data import read_labelled_text
+
+BENCHMARKS = Path(__file__).parent / "benchmarks"
+LAYERS, WIDTH = 12, 768
+
+
+def typical_reviews(data: Path, count: int) -> list[np.ndarray]:
+    """Reviews at even steps through the range of lengths, shuffled, so that a few are fair."""
+    texts = sorted(read_labelled_text(data).train.texts, key=len)
+    places = (np.random.default_rng(0).permutation(count) + 0.5) / count
+    chosen = [texts[int(place * len(texts))] for place in places]
+    return encode(load_tokenizer(pretrained_folder()), chosen, 512)
+
+
+def needed_operations(length: int) -> float:
+    """The matrix products of one text's forward pass. The top layer serves its last token alone."""
+    lower = length * (24 * WIDTH**2 + 2 * WIDTH * length)
+    return (LAYERS - 1) * lower + length * 4 * WIDTH**2
+
+
+def matrix_product_limit() -> float:
+    """Operations a second in one large product on all cores, at best."""
+    square = np.ones((3072, 3072), np.float32)
+    times = []
+    for _ in range(8):
+        started = time.perf_counter()
+        product(square, square)
+        times.append(time.perf_counter() - started)
+    return 2 * len(square) ** 3 / min(times)
+
+
+def compare_speed(reviews: list[np.ndarray], scratch: Path, peers: str) -> None:
+    workload = scratch / "workload.json"
+    texts = [ids.tolist() for ids in reviews]
+    workload.write_text(json.dumps({"model": str(pretrained_folder()), "texts": texts}))
+    limit = matrix_product_limit()
+    tokens, operations = sum(map(len, texts)), sum(needed_operations(len(ids)) for ids in texts)
+
+    results = {}
+    contenders: list[list[str | Path]] = [
+        [sys.executable, BENCHMARKS / "with_mindnlp.py", "recipe"],
+        [sys.executable, BENCHMARKS / "with_mindnlp.py", "tutorial"],
+        [peers, BENCHMARKS / "with_torch.py"],
+    ]
+    for command in contenders:
+        measured = measure([*command, workload])
+        for name, times in json.loads(measured.stdout.splitlines()[-1]).items():
+            note(f"{name}: trained in {times[0]:.1f} s, and inferred in {times[1]:.1f} s")
+            results[name] = times, measured.peak_bytes
+
+    rows = []
+    for name, (times, peak) in results.items():
+        cells = [name]
+        for seconds, ours, passes in zip(times, results["this recipe"][0], (3, 1), strict=True):
+            share = passes * operations / seconds / limit
+            cells += [f"{tokens / seconds:,.0f}", f"{seconds / ours:.1f}×", f"{share:.0%}"]
+        rows.append([*cells, f"{peak / 1e9:.1f} GB"])
+    blas = next(each for each in threadpool_info() if "scipy_openblas" in each["filepath"])
+    print_table(
+        f"Real tokens a second on {len(texts)} reviews ({tokens:,} tokens), fp32, training in "
+        f"batches of 4. The limit is {limit / 1e9:.0f} GFLOP/s, with OpenBLAS's "
+        f"{blas['architecture']} kernels.",
+        [
+            "way",
+            *("training", "recipe's lead", "of the limit"),
+            *("inference", "recipe's lead", "of the limit"),
+            "peak memory, 4×512",
+        ],
+        rows,
+    )
+
+
+def compare_answers(scratch: Path, peers: str) -> None:
+    measure([sys.executable, BENCHMARKS / "answers_of_recipe.py", scratch])
+    errors = json.loads(measure([peers, BENCHMARKS / "errors_against_torch.py", scratch]).stdout)
+    print_table(
+        "Parity with transformers on the pretrained weights.",
+        ["quantity", "largest difference", "allowed"],
+        [
+            ["logits", f"{errors['logits']:.0e}", "1e-04"],
+            ["gradients, relative to each tensor's largest", f"{errors['gradients']:.0e}", "1e-03"],
+        ],
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="labelled text; by default IMDB is downloaded")
+    parser.add_argument("--reviews", type=int, default=12, help="how many to time (default 12)")
+    options = parser.parse_args()
+    reviews = typical_reviews(
+        options.data or recipe.manifest.sources["imdb"].fetch(), options.reviews
+    )
+    peers = os.environ["PINBOOK_ADDON_PYTHON"]
+    with tempfile.TemporaryDirectory() as scratch:
+        compare_speed(reviews, Path(scratch), peers)
+        compare_answers(Path(scratch), peers)
+
+
+if __name__ == "__main__":
+    main()

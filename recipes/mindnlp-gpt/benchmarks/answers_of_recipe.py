@@ -1,0 +1,65 @@
+"""One side of the parity check: the recipe's logits and gradients on the pretrained weights.
+
+Usage: answers_of_recipe.py FOLDER, in the recipe's environment.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import mindspore
+import numpy as np
+from mindnlp.transformers import GPTTokenizer
+from mindspore import Tensor, ops
+from safetensors.numpy import save_file
+
+from mindnlp_gpt import pretrained_folder
+from mindnlp_gpt.batches import Examples
+from mindnlp_gpt.fast.cells import FastBlock
+from mindnlp_gpt.model import classify, pretrained_model
+from mindnlp_gpt.tokens import SPECIAL_TOKENS, encode, load_tokenizer
+
+TEXTS = [
+    "Dreadful.",
+    "I didn't expect much, but Renée's 2nd film (shot for $40,000!) is a small marvel… " * 5,
+    "The first hour drags.<br /><br />The second is worse, and the score never lets up. " * 2,
+]
+
+
+def main(folder: Path) -> None:
+    mindspore.set_seed(0)
+    pretrained = pretrained_folder()
+    tokenizer, slow = load_tokenizer(pretrained), GPTTokenizer.from_pretrained(pretrained)
+    slow.add_special_tokens(SPECIAL_TOKENS)
+    model = pretrained_model(pretrained, tokenizer, ["negative", "positive"])
+    assert all(isinstance(block, FastBlock) for block in model.transformer.h)
+
+    encoded = encode(tokenizer, TEXTS, 512)
+    rows = np.arange(len(TEXTS))
+    ids, mask = Examples.of_tokens(encoded, 512).batch(rows, tokenizer.pad_token_id)
+
+    def forward() -> tuple[Tensor, Tensor]:
+        logits = classify(model, ids, mask)
+        return ops.cross_entropy(logits, Tensor(rows % 2, mindspore.int32)), logits
+
+    weights = dict(model.parameters_and_names())
+    differentiate = mindspore.value_and_grad(forward, None, list(weights.values()), has_aux=True)
+    (_, logits), gradients = differentiate()
+    arrays = {name: each.asnumpy() for name, each in zip(weights, gradients, strict=True)}
+    save_file(arrays, folder / "gradients.safetensors")
+    answers = {
+        "model": str(pretrained),
+        "ids": ids.tolist(),
+        "labels": (rows % 2).tolist(),
+        "logits": logits.asnumpy().tolist(),
+        # The only weights that the pretrained file lacks.
+        "score": model.score.weight.asnumpy().tolist(),
+        "new_tokens": model.get_input_embeddings().weight.asnumpy()[-3:].tolist(),
+        "tokens": [each.tolist() for each in encoded],
+        "tokens_of_slow_tokenizer": [each.tolist() for each in encode(slow, TEXTS, 512)],
+    }
+    (folder / "answers.json").write_text(json.dumps(answers))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

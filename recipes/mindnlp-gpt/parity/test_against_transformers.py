@@ -1,0 +1,55 @@
+"""Runs under the peers' Python. The recipe's own is `python`, first on the path."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from tokenizers import Tokenizer
+from transformers import AutoModelForSequenceClassification
+
+BENCHMARKS = Path(__file__).parent.parent / "benchmarks"
+
+
+def output_of(*command):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def answers(tmp_path_factory):
+    """Needs the pretrained weights. An image has no network, so they must be in the cache."""
+    folder = tmp_path_factory.mktemp("answers")
+    output_of("python", BENCHMARKS / "answers_of_recipe.py", folder)
+    return folder
+
+
+def test_logits_and_gradients_equal_transformers(answers):
+    errors = json.loads(output_of(sys.executable, BENCHMARKS / "errors_against_torch.py", answers))
+    print(errors)
+    assert errors["logits"] < 1e-4
+    assert errors["gradients"] < 1e-3
+
+
+def test_both_of_mindnlps_tokenizers_give_the_same_ids(answers):
+    written = json.loads((answers / "answers.json").read_text())
+    assert written["tokens"] == written["tokens_of_slow_tokenizer"]
+    assert max(map(len, written["tokens"])) > 128
+
+
+def test_transformers_loads_a_runs_model_and_agrees_with_predict(tmp_path):
+    runner = "python", "-m", "pinbook_shared.run", "mindnlp_gpt"
+    output_of(*runner, "run", "--out", tmp_path / "run", "--set", "epochs=1")
+    text = "The plot was dull. I found the music superb."
+    (tmp_path / "new.txt").write_text(text)
+    predicted = json.loads(output_of(*runner, "predict", tmp_path / "run", tmp_path / "new.txt"))
+
+    model = AutoModelForSequenceClassification.from_pretrained(tmp_path / "run/model")
+    ids = Tokenizer.from_file(str(tmp_path / "run/model/tokenizer.json")).encode(text).ids
+    ids = [model.config.bos_token_id, *ids, model.config.eos_token_id]
+    probabilities = model(torch.tensor([ids])).logits.detach()[0].softmax(0)
+    assert model.config.id2label[int(probabilities.argmax())] == predicted["label"]
+    assert float(probabilities.max()) == pytest.approx(predicted["probability"], abs=1e-5)

@@ -1,0 +1,64 @@
+import json
+import string
+
+import pytest
+
+from mindnlp_gpt.sample import ADJECTIVES, PARTS
+
+
+@pytest.fixture(scope="session")
+def tiny_gpt(tmp_path_factory):
+    """A folder laid out as openai-gpt's is, with random weights and a vocabulary of few words."""
+    import mindspore
+    from mindnlp.transformers import GPTConfig, GPTModel
+    from safetensors.numpy import save_file
+    from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+
+    from mindnlp_gpt.fast.cells import make_room_for_kernels
+
+    make_room_for_kernels()
+    letters = string.ascii_lowercase + string.punctuation
+    tokens = ["<unk>", *letters, *(f"{letter}</w>" for letter in letters)]
+    merges = []
+    for word in [*ADJECTIVES[0], *ADJECTIVES[1], *" ".join(PARTS).split()]:
+        pieces = [*word[:-1], f"{word[-1]}</w>"]
+        merges += [(pieces[n], "".join(pieces[n + 1 :])) for n in reversed(range(len(word) - 1))]
+    merges = list(dict.fromkeys(merges))
+    vocabulary = {token: n for n, token in enumerate([*tokens, *map("".join, merges)])}
+    tokenizer = Tokenizer(
+        models.BPE(vocabulary, merges, unk_token="<unk>", end_of_word_suffix="</w>")
+    )
+    tokenizer.normalizer = normalizers.BertNormalizer()
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+
+    folder = tmp_path_factory.mktemp("tiny-gpt")
+    tokenizer.save(str(folder / "tokenizer.json"))
+    tokenizer.model.save(str(folder))
+    mindspore.set_seed(0)
+    config = GPTConfig(vocab_size=len(vocabulary), n_embd=32, n_head=2, n_layer=3)
+    config.to_json_file(folder / "config.json")
+    weights = {name: each.asnumpy() for name, each in GPTModel(config).parameters_and_names()}
+    save_file(weights, folder / "model.safetensors")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tokenizer(tiny_gpt):
+    from mindnlp_gpt.tokens import load_tokenizer
+
+    return load_tokenizer(tiny_gpt)
+
+
+@pytest.fixture(scope="session")
+def local_reviews(tmp_path_factory):
+    """Laid out as a local copy of IMDB is: two files, each sorted by label."""
+    folder = tmp_path_factory.mktemp("reviews")
+    for name, parts in {"train": PARTS[:6], "test": PARTS[6:]}.items():
+        rows = [
+            {"text": f"{part} {word}", "label": label}
+            for label in (0, 1)
+            for word in ADJECTIVES[label]
+            for part in parts
+        ]
+        (folder / f"{name}.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    return folder

@@ -1,0 +1,124 @@
+"""Each patch in compat.py, and the tutorial's own code on top of them."""
+
+import json
+import os
+import runpy
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+from unittest.mock import MagicMock
+
+import mindspore
+import numpy as np
+import pytest
+from mindnlp.transformers import GPTForSequenceClassification, GPTTokenizer
+
+from mindnlp_gpt.tokens import SPECIAL_TOKENS, encode
+
+FIRST_LINES = """
+import json, os, sys
+attempts = []
+def refuse(event, arguments):
+    if event in ("socket.getaddrinfo", "socket.connect"):
+        attempts.append(event)
+        raise OSError("no network in this test")
+sys.addaudithook(refuse)
+
+import mindspore
+from mindspore.dataset import text, GeneratorDataset, transforms
+from mindnlp.dataset import load_dataset
+from mindnlp._legacy.engine import Trainer, Evaluator
+from mindnlp._legacy.engine.callbacks import CheckpointCallback, BestModelCallback
+from mindnlp._legacy.metrics import Accuracy
+from mindnlp.transformers import GPTForSequenceClassification, GPTTokenizer
+from mindspore.experimental.optim import Adam
+print("imported", file=sys.stderr)
+
+from mindnlp import configs
+size = load_dataset(sys.argv[1], split=["train", "test"])["train"].get_dataset_size()
+hubs = [os.environ["HF_ENDPOINT"], configs.HF_ENDPOINT]
+print(json.dumps(dict(size=size, hubs=hubs, attempts=attempts, cache=configs.MINDNLP_CACHE)))
+"""
+
+
+def without_our_variables(**more):
+    ours = ("HF_", "GLOG_", "MINDNLP_")
+    return {name: x for name, x in os.environ.items() if not name.startswith(ours)} | more
+
+
+@pytest.fixture(scope="module")
+def script(local_reviews, tmp_path_factory):
+    """A user's script that begins as the tutorial does, with no import of ours."""
+    folder, cache = tmp_path_factory.mktemp("current"), tmp_path_factory.mktemp("cache")
+    result = subprocess.run(
+        [sys.executable, "-c", FIRST_LINES, local_reviews],
+        cwd=folder,
+        env=without_our_variables(PINBOOK_CACHE=str(cache)),
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout) | {"folder": folder, "ours": cache, "stderr": result.stderr}
+
+
+def test_mindnlp_does_not_import_without_the_patches():
+    environment = without_our_variables(PYTHONPATH=sysconfig.get_path("purelib"))
+    command = [sys.executable, "-c", "import mindnlp"]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert "cannot import name 'Tensor'" in result.stderr
+
+
+def test_the_tutorials_imports_work_and_are_quiet(script):
+    assert script["stderr"].startswith("imported\n")
+    assert script["size"] == 96
+
+
+def test_no_third_party_hub_is_chosen_and_nothing_is_reported(script):
+    assert script["hubs"] == ["https://huggingface.co"] * 2
+    assert script["attempts"] == []
+
+
+def test_the_users_own_hub_is_kept():
+    command = [sys.executable, "-c", "import mindnlp_gpt, os; print(os.environ['HF_ENDPOINT'])"]
+    environment = without_our_variables(HF_ENDPOINT="https://hub.example")
+    assert subprocess.check_output(command, env=environment, text=True) == "https://hub.example\n"
+
+
+def test_caches_go_neither_to_the_current_folder_nor_beside_the_data(script, local_reviews):
+    assert list(script["folder"].iterdir()) == []
+    assert sorted(file.name for file in local_reviews.iterdir()) == ["test.jsonl", "train.jsonl"]
+    assert Path(script["cache"]).is_relative_to(script["ours"])
+    assert list(script["ours"].rglob("*.arrow"))
+
+
+def test_tokens_are_the_same_with_spacy_and_ftfy_installed(tiny_gpt, tokenizer, monkeypatch):
+    for name in ("ftfy", "spacy", "spacy.lang", "spacy.lang.en"):
+        monkeypatch.setitem(sys.modules, name, MagicMock())
+    slow = GPTTokenizer.from_pretrained(tiny_gpt)
+    slow.add_special_tokens(SPECIAL_TOKENS)
+    texts = ["It isn't dull… Renée's \"superb\" cast!"]
+    assert encode(slow, texts, 64)[0].tolist() == encode(tokenizer, texts, 64)[0].tolist()
+
+
+def test_parameters_are_listed_in_the_models_order(tiny_gpt):
+    model = GPTForSequenceClassification.from_pretrained(tiny_gpt)
+    in_order = [id(each) for _, each in model.parameters_and_names()]
+    assert [id(each) for each in model.trainable_params()] == in_order
+
+
+def test_the_legacy_trainer_learns_and_reloads_its_best_weights(
+    tiny_gpt, local_reviews, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("mindnlp.dataset.load.DEFAULT_ROOT", str(tmp_path / "cache"))
+    example = runpy.run_path(str(Path(__file__).parent.parent / "examples/tutorial.py"))
+    model = example["main"](str(local_reviews), str(tiny_gpt), epochs=6, rate=1e-3)
+
+    last_score = capsys.readouterr().out.rpartition("{'Accuracy': ")[2]
+    assert float(last_score.partition("}")[0]) >= 0.9
+    assert len(list(tmp_path.glob("checkpoint/gpt_epoch_*.ckpt"))) == 2
+    best = mindspore.load_checkpoint("checkpoint/gpt_best.ckpt")
+    assert len(best) == len(model.trainable_params())
+    for parameter in model.trainable_params():
+        assert np.array_equal(parameter.asnumpy(), best[parameter.name].asnumpy())

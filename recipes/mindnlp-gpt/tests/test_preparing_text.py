@@ -1,0 +1,70 @@
+import mindspore
+import numpy as np
+import pytest
+from mindnlp.transformers import GPTTokenizer
+from mindspore.dataset import GeneratorDataset
+
+from mindnlp_gpt import Settings, process_dataset, recipe
+from mindnlp_gpt.data import load_data, sample
+from mindnlp_gpt.tokens import encode
+from pinbook_shared.data import LabelledText
+from pinbook_shared.errors import InputError
+
+
+@pytest.mark.parametrize(("share", "kept"), [(0, "abcd"), (0.75, "afgh"), (1, "efgh")])
+def test_a_long_text_keeps_its_start_and_its_end(tokenizer, share, kept):
+    cut, expected = encode(tokenizer, ["a b c d e f g h", " ".join(kept)], 6, share)
+    assert cut.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(("device", "widths"), [("CPU", [5, 3]), ("Ascend", [12, 12])])
+def test_shapes_are_fixed_only_on_ascend(tokenizer, monkeypatch, device, widths):
+    rows = [("a", 0), ("a b c", 1), ("b", 1), ("c", 0)]
+    dataset = GeneratorDataset(rows, ["text", "label"], shuffle=False)
+    dataset = process_dataset(dataset, tokenizer, max_seq_len=12, batch_size=2)
+    monkeypatch.setattr(mindspore, "get_context", lambda key: device)
+    batches = list(dataset.create_dict_iterator(num_epochs=1, output_numpy=True))
+
+    assert [batch["input_ids"].shape for batch in batches] == [(2, width) for width in widths]
+    assert [batch["labels"].tolist() for batch in batches] == [[0, 1], [1, 0]]
+    for batch in batches:
+        assert (batch["attention_mask"] == (batch["input_ids"] != tokenizer.pad_token_id)).all()
+
+
+def test_a_tokenizer_without_the_special_tokens_is_refused(tiny_gpt):
+    dataset = GeneratorDataset([("a", 0)], ["text", "label"])
+    with pytest.raises(ValueError, match="add_special_tokens"):
+        process_dataset(dataset, GPTTokenizer.from_pretrained(tiny_gpt))
+
+
+def test_the_test_sample_is_the_same_for_every_seed(local_reviews):
+    settings = Settings(train_limit=20, test_limit=10)
+    one, other = (load_data(local_reviews, settings, seed).parts for seed in (0, 1))
+    assert one["test"].texts == other["test"].texts
+    assert np.bincount(one["test"].labels).tolist() == [5, 5]
+    assert len(one["train"]) == 20
+    assert one["train"].texts != other["train"].texts
+
+
+def test_a_sample_keeps_proportions_and_rare_classes():
+    labels = np.repeat([0, 1, 2], [750, 248, 2])
+    part = LabelledText(list(map(str, range(1000))), labels)
+    assert np.bincount(sample("train", part, 41, seed=0).labels).tolist() == [30, 10, 1]
+
+
+def test_a_class_with_nothing_to_train_on_is_named(local_reviews):
+    with pytest.raises(InputError, match=r"no text labelled '[01]'"):
+        load_data(local_reviews, Settings(train_limit=1), seed=0)
+
+
+def test_freezing_every_layer_is_refused():
+    with pytest.raises(InputError, match="frozen_layers=12"):
+        recipe.settings("laptop", frozen_layers=12)
+
+
+def test_the_tutorial_profile_has_the_tutorials_settings():
+    settings = recipe.settings("tutorial")
+    assert (settings.max_tokens, settings.batch_size, settings.epochs) == (512, 4, 1)
+    assert (settings.learning_rate, settings.schedule) == (2e-5, "constant")
+    assert (settings.frozen_layers, settings.validation_share) == (0, 0.3)
+    assert len(recipe.manifest.sources_needed("tutorial", {}, own_data=True)) == 5
