@@ -32,6 +32,7 @@ class Settings:
         ("limit", "null", None),
         ("column", "评论", "评论"),
         ("column", "2", "2"),
+        ("column", "null", None),
     ],
 )
 def test_text_becomes_the_type_of_its_setting(name, text, value):

@@ -17,15 +17,17 @@ class Neutral:
 
 def build_settings(kind: type[S], values: Mapping[str, Any]) -> S:
     """Check `values`, which may be text from a command line, and fill in the defaults."""
-    hints = get_type_hints(kind, include_extras=True)
+    hints, bare_hints = get_type_hints(kind, include_extras=True), get_type_hints(kind)
     checked = {}
     for name, value in values.items():
         if name not in hints:
             raise unknown("setting", name, hints)
-        if choices := _choices(get_type_hints(kind)[name], value):
+        if choices := _choices(bare_hints[name], value):
             raise unknown(name, str(value), choices)
+        # Where text is allowed too, msgspec would take the word as text.
+        is_unset = value == "null" and type(None) in get_args(bare_hints[name])
         try:
-            checked[name] = _convert(value, hints[name])
+            checked[name] = None if is_unset else _convert(value, hints[name])
         except msgspec.ValidationError as error:
             raise InputError(f"setting {name}={value}: {error}") from error
     return kind(**checked)
