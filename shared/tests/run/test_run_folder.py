@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,20 @@ def test_bad_input_leaves_only_what_was_there(toy):
         with pytest.raises(InputError, match="is empty"):
             toy.run(workdir=folder, data=RUN / "empty.txt")
     assert sorted(map(str, Path().rglob("*"))) == ["run", "run/empty.txt"]
+
+
+def test_a_name_that_is_not_utf8_is_bad_input(toy, monkeypatch):
+    from toy_mean import training
+
+    name = Path(os.fsdecode("评论.txt".encode("gbk")))
+    name.touch()
+    with pytest.raises(InputError, match="not UTF-8"):
+        toy.run(data=name)
+    # As when a reader finds it inside the data folder.
+    monkeypatch.setattr(training, "train", lambda *_: training.read_numbers(name))
+    with pytest.raises(InputError, match="is empty"):
+        toy.run()
+    assert not Path("runs").exists()
 
 
 def test_a_crash_is_recorded_and_gives_no_predictions(toy):

@@ -19,6 +19,7 @@ from .record import (
     METRICS_FILE,
     MODEL_FOLDER,
     RunRecord,
+    printable,
     write_record,
 )
 
@@ -108,7 +109,7 @@ class Run:
             if status == "finished" or (self.folder / METRICS_FILE).stat().st_size:
                 self._view.save(self.folder / CURVES_FILE)
         finally:
-            self._record.status, self._record.error = status, error
+            self._record.status, self._record.error = status, error and printable(error)
             self._view.close()
             self._save_record()
 

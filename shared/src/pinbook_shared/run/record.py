@@ -66,6 +66,11 @@ def _plain(value: Any) -> Any:
 to_json = msgspec.json.Encoder(enc_hook=_plain).encode
 
 
+def printable(text: str) -> str:
+    """Text that JSON can hold, even if it quotes a file name that is not UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def write_record(folder: Path, record: RunRecord) -> None:
     with atomic(folder / RECORD_FILE) as scratch:
         scratch.write_bytes(msgspec.json.format(to_json(record)) + b"\n")

@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..manifest import DEFAULT_PROFILE, Manifest
-from .record import RECORD_FILE, RunRecord, read_record
+from .record import RECORD_FILE, RunRecord, printable, read_record
 
 MAX_SEED = 2**31 - 1
 
@@ -63,7 +64,11 @@ def _require_same(earlier: RunRecord, folder: Path, **given: object) -> None:
 
 def absolute(path: Path) -> Path:
     """An absolute path that keeps its last name, since a link's ending may tell the format."""
-    return path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+    whole = path.resolve() if path.name in ("", "..") else path.parent.resolve() / path.name
+    # Neither run.json nor Docker can hold such a name. Zip files from Windows leave them.
+    if (shown := printable(str(whole))) != str(whole):
+        raise InputError(f"{shown}: the name is not UTF-8. Rename it")
+    return whole
 
 
 def make_run_folder(out: Path | None, recipe: str) -> tuple[Path, list[Path]]:
@@ -85,5 +90,5 @@ def make_run_folder(out: Path | None, recipe: str) -> tuple[Path, list[Path]]:
 
 def remove_if_empty(folders: list[Path]) -> None:
     for folder in folders:
-        if folder.is_dir() and not any(folder.iterdir()):
+        with suppress(OSError):  # It has content, perhaps only now, or it is gone.
             folder.rmdir()
