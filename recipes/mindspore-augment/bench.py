@@ -35,6 +35,9 @@ def speed_table(cases: list[str], folder: Path, seconds: float) -> None:
     timm, native, ours = (
         time_loaders(x, cases, folder, seconds) for x in ("timm", "native", "ours")
     )
+    # timm reads no MindRecord: it is compared on the same images as files.
+    if {"train", "mindrecord"} <= set(cases):
+        timm["mindrecord"] = timm["train"]
     rows = []
     for case in cases:
         peers = [max(rates[case].values(), default=0) for rates in (timm, native)]
@@ -76,7 +79,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="photographs (default: the flower download)")
     parser.add_argument("--cases", nargs="*", choices=CASES, default=list(CASES))
-    parser.add_argument("--seconds", type=float, default=2.5, help="least time for one figure")
+    parser.add_argument("--seconds", type=float, default=2.0, help="least time for one figure")
     parser.add_argument("--files", type=int, default=1_300_000, help="size of the folder to index")
     parser.add_argument("--no-scale", action="store_true", help="leave out memory and indexing")
     args = parser.parse_args()

@@ -1,5 +1,6 @@
 """The benchmark's data, all made from one set of photographs."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -64,4 +65,4 @@ def empty_files(folder: Path, count: int) -> None:
         first = folder / name / f"{name}_0.JPEG"
         first.touch()
         for number in range(1, min(1300, count - start)):
-            first.with_name(f"{name}_{number * 37}.JPEG").hardlink_to(first)
+            os.link(first, f"{first.parent}/{name}_{number * 37}.JPEG")

@@ -36,8 +36,8 @@ def timm(case: Case, root: Path) -> Iterator[tuple[str, Epoch]]:
     options = dict(case.options)
     mixing = {"mixup_alpha": options.pop("mix_up", 0), "cutmix_alpha": options.pop("cutmix", 0)}
     mixes = any(mixing.values())
-    # timm reads no MindRecord, so it gets the same images as files.
-    root = root.with_name("photos") if case.data == "mindrecord" else root
+    if case.data == "mindrecord":
+        return
     for prefetch in (True, False):
         loader = create_loader(
             *(ImageDataset(str(root)), (3, case.size, case.size), case.batch),
