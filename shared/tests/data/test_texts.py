@@ -65,8 +65,10 @@ def test_whatever_a_spreadsheet_writes_comes_back(write_table, texts, separator)
         ("gbk", "a long line in English, with its label,正面\nand one more such line,负面\n" * 20),
         ("gbk", "plain ASCII\n" * 30_000 + "最后一行"),
         ("gbk", "面积\n" + "12.5\n" * 5000),
-        ("cp1252", "it’s a naïve café scene"),
-        ("cp1252", "Größe in m²"),
+        ("gbk", "评论,标签\n" + "a long line in English, with its label,1\n" * 40),
+        ("gbk", "an English line that Excel saved — with a “quote” and a café"),
+        ("utf-8", "plain ASCII\n" * 30_000 + "最后一行"),
+        *[(encoding, "one long line " * 30_000 + "很好看") for encoding in ("utf-8", "gbk")],
         ("utf-16-le", "no byte order mark"),
         ("utf-8", 'BMI <meta charset="gbk"> ~{ab~} +AGE- \x08 é'),
         ("utf-8", "1\t-2.25\n2\t-1.55"),
@@ -82,7 +84,7 @@ def test_encodings(write, encoding, text):
     [
         ("a.txt", "", "is empty"),
         ("a.txt", " \n\n", "is empty"),
-        ("a.txt", "這部電影很好看，我很喜歡".encode("big5"), "Save it as UTF-8"),
+        ("a.txt", "it’s a naïve café scene".encode("cp1252"), "Save it as UTF-8"),
         ("a.txt", "очень хороший фильм".encode("cp1251"), "Save it as UTF-8"),
         ("a.txt", "这部电影很好看".encode("utf-16")[:-1], "damaged"),
         ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "not recognised"),
@@ -106,11 +108,12 @@ def test_bad_files_are_refused_with_the_cause(write, name, content, cause):
     assert str(path) in str(raised.value)
 
 
-@pytest.mark.parametrize("limit", ["MAX_LINE_CHARACTERS", "MAX_TEXT_BYTES"])
-def test_limits(write, monkeypatch, limit):
+@pytest.mark.parametrize("limit", ["MAX_LINE_CHARACTERS", "MAX_TEXT_CHARACTERS"])
+@pytest.mark.parametrize("line", ["a" * 1000, "好" * 1000], ids=["ascii", "chinese"])
+def test_limits(write, monkeypatch, limit, line):
     monkeypatch.setattr(decoding, limit, 100)
     with pytest.raises(InputError, match=r"longer than|past the limit"):
-        list(iter_texts(write("a.txt.gz", "a" * 1000)))
+        list(iter_texts(write("a.txt.gz", line)))
 
 
 @pytest.mark.parametrize("name", ["a.txt", "a.tsv"])
