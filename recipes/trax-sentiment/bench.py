@@ -20,6 +20,8 @@ from pinbook_shared.files import remove
 from trax_sentiment import recipe
 
 SCRIPTS = Path(__file__).parent / "benchmarks"
+BASELINE = "the tutorial's way"
+OURS = ["`tutorial`", "`best`"]
 
 
 @dataclass(frozen=True, order=True)
@@ -59,10 +61,12 @@ def compare(data: Path, repeats: int, scratch: Path) -> dict[str, Result]:
     run: list[str | Path] = [sys.executable, "-m", "pinbook_shared.run", recipe.package, "run"]
     run += ["--data", corpus, "--out", out]
     commands: dict[str, list[str | Path]] = {
-        "the tutorial's way": [sys.executable, SCRIPTS / "tutorial_way.py", corpus, vocabulary],
+        BASELINE: [sys.executable, SCRIPTS / "tutorial_way.py", corpus, vocabulary],
         "`tutorial`": [*run, "--profile", "tutorial"],
         "scikit-learn": [peers, SCRIPTS / "with_sklearn.py", corpus],
-        "fastText": [peers, SCRIPTS / "with_fasttext.py", corpus],
+        # Width 100 is fastText's default, and 10 is its paper's (Joulin et al., 2017).
+        "fastText, width 100": [peers, SCRIPTS / "with_fasttext.py", corpus, "100"],
+        "fastText, width 10": [peers, SCRIPTS / "with_fasttext.py", corpus, "10"],
         "`best`": [*run, "--profile", "best"],
     }
     results: dict[str, list[Result]] = {name: [] for name in commands}
@@ -96,13 +100,14 @@ def main(data: Path | None, repeats: int) -> None:
     header = ["", "test accuracy", "time", "peak memory"]
     print_table(f"From raw text to test accuracy, quickest of {repeats}", header, rows)
 
-    def speed_up(ours: str, theirs: str) -> str:
-        return f"{results[theirs].seconds / results[ours].seconds:.1f} times as fast as {theirs}"
-
-    baseline = "the tutorial's way"
-    scoring = results[baseline].metrics["scoring_seconds"]
-    print(f"`tutorial` is {speed_up('`tutorial`', baseline)}, which scores for {scoring:.1f} s.")
-    print(f"`best` is {speed_up('`best`', 'scikit-learn')} and {speed_up('`best`', 'fastText')}.")
+    for name, result in results.items():
+        if name not in OURS:
+            ours = OURS[0] if name == BASELINE else OURS[1]
+            print(
+                f"{ours} is {result.seconds / results[ours].seconds:.1f} times as fast as {name}."
+            )
+    scoring = results[BASELINE].metrics["scoring_seconds"]
+    print(f"Of its time, {BASELINE} spends {scoring:.1f} s on scoring the whole test set.")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""fastText with word pairs, on every core. Usage: FOLDER"""
+"""fastText with word pairs, on every core. Usage: FOLDER WIDTH"""
 
 import json
 import os
@@ -11,8 +11,7 @@ from pathlib import Path
 import fasttext
 from corpus import read_part
 
-# Width 10 is the paper's (Joulin et al., 2017), and far quicker than the default of 100.
-OPTIONS = {"wordNgrams": 2, "dim": 10, "epoch": 10, "lr": 0.5}
+OPTIONS = {"wordNgrams": 2, "dim": int(sys.argv[2]), "epoch": 10, "lr": 0.5}
 
 
 def prepare(part: str, scratch: str) -> str:
