@@ -114,6 +114,11 @@ def test_a_spike_and_a_gap_show():
     assert ruler.index("×") - len(label) - 1 == pytest.approx(60, abs=1)
 
 
+def test_the_ends_of_a_narrow_axis_differ():
+    _, top, *_, bottom, _ = text_chart.render([[curve("accuracy", [0.9991, 0.9994])]], None, 40, 8)
+    assert [line.split("┤")[0] for line in (top, bottom)] == ["0.9994", "0.9991"]
+
+
 @pytest.mark.parametrize("seed", range(60))
 def test_any_chart_fits_any_terminal(seed):
     random = np.random.default_rng(seed)

@@ -66,7 +66,9 @@ def _axes(panel: Panel, width: int, height: int) -> list[str]:
     points = [curve.points(2 * width) for curve in panel]
     left, right = limits([steps for steps, _ in points])
     low, high = limits([values for _, values in points])
-    labels = [f"{high:.3g}", *[""] * (height - 3), f"{low:.3g}"]
+    # Enough digits to tell the ends apart: a late accuracy may move only from 0.9991 to 0.9994.
+    digits = next((count for count in range(3, 8) if f"{low:.{count}g}" != f"{high:.{count}g}"), 7)
+    labels = [f"{high:.{digits}g}", *[""] * (height - 3), f"{low:.{digits}g}"]
     margin = max(6, *map(len, labels))
     across, down = width - margin - 1, height - 1
     canvas = plotille.Canvas(across, down, xmax=2 * across, ymax=4 * down)
