@@ -82,6 +82,7 @@ def test_columns_that_are_not_asked_for_may_hold_anything(write):
         ("a,,b\n1,2,3\n", "column 2 has no name"),
         ("a,a,b\n1,2,3\n", "2 columns are called 'a'"),
         (",a,b\nx,1,2\n合计,1,2\n", "row 3: this is a row of totals"),
+        (",a,b\nx,1,2\n,Summe,2\n", "row 3: this is a row of totals"),
         ("0,1,2\n3,4,5\n", "could be a header or data"),
         ("a,b\n", "no row of numbers"),
         ("", "empty"),

@@ -22,7 +22,10 @@ BLOCK_CELLS = 100_000
 MAX_CELLS = 200_000_000
 MAX_CELLS_NAMED = 5
 INDEX_COLUMN = re.compile(r"|Unnamed: 0|__index_level_0__")
-TOTAL = re.compile(r"\s*((grand |sub)?totals?|sum|合计|总计|小计)[:：]?\s*", re.IGNORECASE)
+TOTAL = re.compile(
+    r"\s*((grand |sub)?totals?|sum|average|summe|gesamt|合计|总计|小计|平均值?)[:：]?\s*",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +143,7 @@ def _checked_rows(table: Table) -> Iterator[Row]:
         index for index, name in enumerate(names) if not name and index >= table.header.named
     ]
     for number, cells in table.rows():
-        if TOTAL.fullmatch(cells[0]):
+        if TOTAL.fullmatch(next(filter(str.strip, cells))):
             raise InputError(f"{table.source}, row {number}: this is a row of totals. Delete it.")
         for index in unnamed:
             if cells[index].strip():
