@@ -172,6 +172,47 @@ def test_columns_can_be_chosen(write_table):
         read_labelled_text(path, label_column="text")
 
 
+@pytest.mark.parametrize("name", ["a.txt", "a.csv", "a.xlsx"])
+def test_columns_go_by_number_where_there_is_no_header(write_table, name):
+    # The row "1, 2" is data, though it spells the two numbers.
+    rows = [*ROWS, ("2", 1)]
+    path = write_table(name, [row[::-1] for row in rows])
+    data = read_labelled_text(path, text_column="2", label_column="1")
+    assert pairs(data.train, data.test) == sorted(rows)
+
+
+def test_a_header_is_not_taken_for_data_when_columns_go_by_number(write_table):
+    with pytest.raises(InputError, match="row 1 looks like one"):
+        read_labelled_text(write_table("a.csv", [HEADER, *ROWS]), text_column="1", label_column="2")
+    from_pandas = write_table("a.csv", [(0, 1), *ROWS])
+    data = read_labelled_text(from_pandas, text_column="0", label_column="1")
+    assert pairs(data.train, data.test) == sorted(ROWS)
+
+
+@pytest.mark.parametrize(("names", "label"), [(("text",), 0), (HEADER, ""), (HEADER, -1)])
+def test_test_data_without_labels_is_left_out(write_table, tmp_path, capsys, names, label):
+    alone = read_labelled_text(write_table("set/train.csv", [HEADER, *TRAIN]))
+    write_table("set/test.csv", [names, *[(text, label)[: len(names)] for text, _ in TEST]])
+    assert read_labelled_text(tmp_path / "set").fingerprint == alone.fingerprint
+    assert "left out" in capsys.readouterr().err
+    write_table("set/dev.csv", [HEADER, *TEST])
+    assert pairs(read_labelled_text(tmp_path / "set").test) == sorted(TEST)
+
+
+def test_test_data_of_one_class_is_told(write_table, tmp_path, capsys):
+    write_table("set/train.csv", [HEADER, *TRAIN])
+    write_table("set/test.csv", [HEADER, *relabel(TEST, 0, 0)])
+    assert len(read_labelled_text(tmp_path / "set").test) == len(TEST)
+    assert "every test text has the same label" in capsys.readouterr().err
+
+
+def test_a_choice_between_usual_names_is_told(write_table, capsys):
+    rows = [("用户评论", "评价", "评分"), *[(*row, 5) for row in ROWS]]
+    data = read_labelled_text(write_table("a.csv", rows))
+    assert pairs(data.train, data.test) == sorted(ROWS)
+    assert "label is read from '评价', not '评分'" in capsys.readouterr().err
+
+
 def test_an_empty_text_is_kept_and_counted(write_table, capsys):
     data = read_labelled_text(write_table("a.csv", [HEADER, *ROWS, ("", ""), ("", 1)]))
     assert pairs(data.train, data.test) == sorted([*ROWS, ("", 1)])
@@ -184,9 +225,15 @@ def test_an_empty_text_is_kept_and_counted(write_table, capsys):
         ({"a.csv": [HEADER]}, "no rows below the header"),
         ({"a.csv": [HEADER, *relabel(ROWS, "pos", "Pos")]}, "at least two classes"),
         ({"a.csv": [("text", "verdict"), *ROWS]}, "--set label_column=NAME"),
-        ({"a.csv": ROWS}, "add a header row"),
+        ({"a.csv": ROWS}, "give each column's number"),
         ({"a.csv": [HEADER, ("a", 0), ("b", ""), *ROWS]}, "row 3: no label"),
         ({"a.csv": [HEADER, ("a", "#N/A"), *ROWS]}, "row 2: no label"),
+        ({"a.csv": [HEADER, *ROWS, ("a", "NA"), ("b", "NA")]}, "no label.*only 'NA'"),
+        (
+            {"train.csv": [HEADER, *TRAIN], "test.csv": [HEADER, ("a", ""), *TEST]},
+            "row 2: no label",
+        ),
+        ({"train.csv": [("text",), ("a",)], "test.csv": [HEADER, *TEST]}, "no label column"),
         ({"a.csv": [HEADER, *ROWS, ("Total", 10)]}, "only one text has the label '10'"),
         ({"a.csv": [HEADER, *ROWS[:2] * 2]}, "too few"),
         ({"a.csv": [HEADER, *ROWS], "b.csv": [HEADER, *ROWS]}, "any of 'a.csv', 'b.csv'"),

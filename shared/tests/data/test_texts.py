@@ -29,7 +29,9 @@ def test_text_n_is_row_n(write_table, name):
         ("a.csv", "Details,Values\ntext,label\ngood,1\n", ["good"]),
         ("a.csv", "sep=;\nid;text\n1;a, b\n", ["a, b"]),
         ("a.csv", "text,id\none,1\ntext,id\ntwo,2\n", ["one", "two"]),
-        ("a.txt", "id\ttext\n1\tgood\n", ["good"]),
+        ("a.txt", "\nid\ttext\n1\tgood\n", ["good"]),
+        ("a.txt", "id,text\n1,good\n", ["good"]),
+        ("a.txt", "Plot, content, cast\ngood\n", ["Plot, content, cast", "good"]),
         ("a.tsv", 'id\ttext\n1\t"Great" film\n2\t5" disk\n', ['"Great" film', '5" disk']),
         ("a.tsv", 'id\ttext\n1\t"open\n2\tclose"\n3\t"a" b\n', ['"open', 'close"', '"a" b']),
         ("a.tsv", 'text\tid\n"open\t1\nnever closed\t2\n', ['"open', "never closed"]),
@@ -41,6 +43,23 @@ def test_text_n_is_row_n(write_table, name):
 )
 def test_tables_as_people_save_them(write, name, content, texts):
     assert list(iter_texts(write(name, content))) == texts
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column"),
+    [
+        ("a.txt", "1\t很好\n0\t2\n", "2"),
+        ("a.txt", "很好\n2\n", "2"),
+        ("a.csv", "很好\n2\n", "1"),
+    ],
+)
+def test_a_column_by_number_keeps_the_first_row(write, name, content, column):
+    assert list(iter_texts(write(name, content), text_column=column)) == ["很好", "2"]
+
+
+def test_rows_above_the_header_are_named(write, capsys):
+    assert list(iter_texts(write("a.csv", "很好\n评价\n不错\n"))) == ["不错"]
+    assert "above the table: '很好'" in capsys.readouterr().err
 
 
 @settings(
@@ -65,7 +84,7 @@ def test_whatever_a_spreadsheet_writes_comes_back(write_table, texts, separator)
         ("gbk", "a long line in English, with its label,正面\nand one more such line,负面\n" * 20),
         ("gbk", "plain ASCII\n" * 30_000 + "最后一行"),
         ("gbk", "面积\n" + "12.5\n" * 5000),
-        ("gbk", "评论,标签\n" + "a long line in English, with its label,1\n" * 40),
+        ("gbk", "编号,得分\n" + "a long line in English, with its label,1\n" * 40),
         ("gbk", "an English line that Excel saved — with a “quote” and a café"),
         ("utf-8", "plain ASCII\n" * 30_000 + "最后一行"),
         *[(encoding, "one long line " * 30_000 + "很好看") for encoding in ("utf-8", "gbk")],

@@ -16,7 +16,7 @@ from .layouts import UNSPLIT, Collection, Part, find_parts
 from .numbers import parse_number
 from .splits import split_indices
 from .tables import listed
-from .texts import clean, iter_labelled_rows
+from .texts import NoLabelsError, clean, iter_labelled_rows
 
 TEST_FRACTION = 0.2
 # Not the run's seed: runs that differ in seed are scored on the same texts.
@@ -55,12 +55,20 @@ def read_labelled_text(
 ) -> TextData:
     """Training and test data. Where there is no test part, a fixed fifth is held out."""
     path = Path(path)
-    parts = {
-        part: _collect(path, rows) for part, rows in _open(path, text_column, label_column).items()
-    }
+    parts = {}
+    for part, unread in _open(path, text_column, label_column).items():
+        try:
+            parts[part] = _collect(path, unread)
+        except NoLabelsError as error:
+            if part != "test":
+                raise
+            note(f"The test data has no labels, so it is left out. {error}")
     train = parts.pop("train", None) or parts.pop(UNSPLIT, None)
     if train is None:
-        raise InputError(f"{path}: there is {' and '.join(parts)} data, but no train data")
+        raise InputError(f"{path}: there is no train data")
+    if _has_only_placeholders(parts.get("test", []), train):
+        note(f"{path}: every test label is -1, which stands for none, so that data is left out")
+        del parts["test"]
     classes = _classes(path, train, [row for rows in parts.values() for row in rows])
     positions = _positions(path, classes, [train, *parts.values()])
 
@@ -71,6 +79,8 @@ def read_labelled_text(
         rows.sort(key=lambda row: (row[0], positions[row[2]]))
     if "test" not in parts:
         train, parts["test"] = _hold_out(path, train, positions)
+    elif len({positions[label] for _, _, label in parts["test"]}) == 1:
+        note(f"{path}: every test text has the same label. If that is a filler, remove the column.")
     parts["train"] = train
 
     digest = hashlib.sha256()
@@ -135,6 +145,13 @@ def _collect(path: Path, rows: Iterable[tuple[str, str]]) -> list[Example]:
     if empty:
         note(f"{path}: {empty:,} of {len(examples):,} texts are empty, and are kept")
     return examples
+
+
+def _has_only_placeholders(test: list[Example], train: list[Example]) -> bool:
+    """Hugging Face's data sets write -1 for a label that is kept secret."""
+    if {label for _, _, label in test} != {"-1"}:
+        return False
+    return "-1" not in map(_key, {label for _, _, label in train})
 
 
 def _spelling(label: str) -> str:

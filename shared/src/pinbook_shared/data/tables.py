@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from ..console import note
 from ..errors import InputError
 from .delimited import Row
 from .formats import Sheet, read_sheets
@@ -104,7 +105,7 @@ class Table:
 
 def open_table(path: Path, find_header: HeaderFinder) -> Table:
     """The table in a file. Of a workbook's sheets, exactly one must hold such a table."""
-    tables, errors = [], []
+    tables, errors, titles = [], [], []
     for sheet in read_sheets(path):
         head = list(islice((row for row in sheet.rows() if not is_blank(row[1])), HEAD_ROWS))
         if not head:
@@ -112,14 +113,19 @@ def open_table(path: Path, find_header: HeaderFinder) -> Table:
         try:
             header = find_header(sheet, head)
         except InputError as error:
-            errors.append(str(error))
+            errors.append(error)
         else:
             tables.append(Table(sheet, header._replace(names=[n.strip() for n in header.names])))
+            titles = [cells for number, cells in head if number < header.row + (not header.named)]
     if len(tables) > 1:
         raise InputError(
             f"more than one sheet holds a table ({'; '.join(table.source for table in tables)}). "
             "Save the one you mean as a file of its own."
         )
     if not tables:
-        raise InputError("\n".join(errors) or f"{path}: the file is empty")
+        kind = type(errors[0]) if errors else InputError
+        raise kind("\n".join(map(str, errors)) or f"{path}: the file is empty")
+    if titles:
+        shown = [" ".join(filter(None, cells)) for cells in titles]
+        note(f"{tables[0].source}: passed over, above the table: {listed(shown, 3)}")
     return tables[0]

@@ -8,6 +8,7 @@ from itertools import pairwise, repeat
 from pathlib import Path
 from typing import NamedTuple
 
+from ..console import note
 from ..errors import InputError
 from .archives import is_archive
 from .decoding import TextFile
@@ -16,11 +17,16 @@ from .formats import TABLE_SUFFIXES, Sheet, suffix_of
 from .tables import Header, Table, find_column, is_blank, listed, name_key, open_table
 
 
+class NoLabelsError(InputError):
+    """A table has texts and no labels at all, like the test file of a competition."""
+
+
 class Role(NamedTuple):
     """A column's purpose and its usual names. A name of an earlier rank beats one of a later."""
 
     name: str
     ranks: tuple[str, ...]
+    missing: type[InputError] = InputError
 
     def candidates(self, names: list[str], chosen: str | None) -> list[int]:
         keys = [name_key(name) for name in names]
@@ -30,14 +36,17 @@ class Role(NamedTuple):
         return []
 
     def column(self, source: str, names: list[str], chosen: str | None) -> int:
+        found = self.candidates(names, chosen)
         if chosen:
-            return find_column(source, names, chosen)
-        found = self.candidates(names, None)
+            try:
+                return find_column(source, names, chosen)
+            except InputError as error:
+                raise (InputError if found else self.missing)(str(error)) from None
         advice = f"--set {self.name}_column=NAME"
         if not found:
-            raise InputError(
+            raise self.missing(
                 f"{source}: no {self.name} column among {listed(names)}. Choose one with "
-                f"{advice}, or add a header row that has {self.name!r}."
+                f"{advice}. If there is no header row, give each column's number instead, from 1."
             )
         if len(found) > 1:
             raise InputError(
@@ -53,7 +62,7 @@ TEXT = Role(
         "text texts 文本",
         "review reviews reviewtext reviewbody sentence texta comment comments commenttext content "
         "body tweet message document "
-        "评论 评论内容 评论文本 评价内容 文本内容 内容 正文 句子 影评 短评",
+        "评论 用户评论 评论内容 评论文本 评价内容 文本内容 内容 正文 句子 影评 短评",
         "评价",
     ),
 )
@@ -61,13 +70,15 @@ LABEL = Role(
     "label",
     (
         "label labels 标签",
-        "sentiment polarity class target 情感 情感倾向 情感标签 情绪 极性",
+        "sentiment polarity class target 情感 情感倾向 情感标签 情感类别 情感极性 情绪 极性",
         "category 类别 分类",
+        "评价",
         "rating stars star score 评分 星级",
     ),
+    missing=NoLabelsError,
 )
 # What spreadsheets and data frames write for a missing value.
-NO_LABEL = re.compile(r"\s*(|nan|null|<na>|#n/a|#[a-z/0]+[!?])\s*", re.IGNORECASE)
+NO_LABEL = re.compile(r"\s*(|nan|null|n/?a|<na>|#n/a|#[a-z/0]+[!?])\s*", re.IGNORECASE)
 
 
 def clean(text: str) -> str:
@@ -105,12 +116,19 @@ def _texts_or_gaps(path: Path, text_column: str | None) -> Iterator[str | None]:
         raise InputError(f"{path}: this is an archive. Unpack it and pass one file of texts.")
     if suffix_of(path.name) not in TABLE_SUFFIXES:
         file = TextFile(path)
-        # Excel's "Unicode text" is a table with tabs under the name .txt.
-        first_cells = next(file.lines(), "").split("\t")
-        if len(first_cells) == 1 or not TEXT.candidates(first_cells, text_column):
+        if not _starts_like_a_table(next(filter(str.strip, file.lines()), ""), text_column):
             return (None if line.isspace() else line for line in file.lines())
     table, (column,) = _open_columns(path, {TEXT: text_column})
     return (None if is_blank(cells) else cells[column] for _, cells in table.rows(keep_blank=True))
+
+
+def _starts_like_a_table(line: str, text_column: str | None) -> bool:
+    """Excel's "Unicode text", and many a corpus, is a table under the name .txt."""
+    if _is_number(text_column):
+        return "\t" in line
+    # In a sentence, a space follows the comma.
+    cells = re.split(r"\t|[,;](?=\S)", line)
+    return len(cells) > 1 and bool(TEXT.candidates(cells, text_column))
 
 
 def iter_labelled_rows(
@@ -119,10 +137,14 @@ def iter_labelled_rows(
     """Each row's text and label."""
     table, (text, label) = _open_columns(path, {TEXT: text_column, LABEL: label_column})
     if text == label:
-        raise InputError(f"{table.source}: the text and the label cannot be the same column")
+        raise InputError(
+            f"{table.source}: the text and the label cannot be the same column, "
+            f"{table.header.names[text]!r}. Choose them with --set text_column and label_column."
+        )
     for number, cells in table.rows():
         if NO_LABEL.fullmatch(cells[label]):
-            raise InputError(
+            has_labels = not all(NO_LABEL.fullmatch(row[label]) for _, row in table.rows())
+            raise (InputError if has_labels else NoLabelsError)(
                 f"{table.source}, row {number}: no label in column {table.header.names[label]!r}"
                 + (f", only {cells[label]!r}" if cells[label].strip() else "")
             )
@@ -134,6 +156,25 @@ def _open_columns(path: Path, roles: dict[Role, str | None]) -> tuple[Table, lis
         return [role.column(source, names, chosen) for role, chosen in roles.items()]
 
     def find_header(sheet: Sheet, head: list[Row]) -> Header:
+        by_number = all(map(_is_number, roles.values())) and not sheet.has_schema
+        header = (no_header if by_number else likeliest_header)(sheet, head)
+        columns(sheet.source, [name.strip() for name in header.names])
+        return header
+
+    def no_header(sheet: Sheet, head: list[Row]) -> Header:
+        number, cells = head[0]
+        # pandas calls columns that have no names 0, 1, 2...
+        if [cell for cell in cells if cell] == list(map(str, range(sum(map(bool, cells))))):
+            return Header(cells, number)
+        if all(role.candidates(cells, None) for role in roles):
+            raise InputError(
+                f"{sheet.source}: columns go by number only where there is no header, and row "
+                f"{number} looks like one: {listed(cells)}. Choose by name, as in "
+                "--set text_column=NAME."
+            )
+        return Header([str(place + 1) for place in range(len(cells))], number - 1, named=False)
+
+    def likeliest_header(sheet: Sheet, head: list[Row]) -> Header:
         def likeness(row: Row) -> tuple[int, int]:
             found = sum(bool(role.candidates(row[1], chosen)) for role, chosen in roles.items())
             return found, sum(map(bool, row[1]))
@@ -148,8 +189,21 @@ def _open_columns(path: Path, roles: dict[Role, str | None]) -> tuple[Table, lis
         ]
         top = head[: full[0] + 2] if full and len(roles) == 1 else head
         number, names = head[0] if sheet.has_schema else max(top, key=likeness)
-        columns(sheet.source, [name.strip() for name in names])
         return Header(names, number)
 
     table = open_table(path, find_header)
-    return table, columns(table.source, table.header.names)
+    names = table.header.names
+    found = columns(table.source, names)
+    for (role, chosen), column in zip(roles.items(), found, strict=True):
+        usual_names = " ".join(role.ranks).split()
+        others = [name for index, name in enumerate(names) if index not in found]
+        if not chosen and (rivals := [name for name in others if name_key(name) in usual_names]):
+            note(
+                f"{table.source}: the {role.name} is read from {names[column]!r}, not "
+                f"{listed(rivals)}. To change that: --set {role.name}_column=NAME"
+            )
+    return table, found
+
+
+def _is_number(chosen: str | None) -> bool:
+    return chosen is not None and chosen.isdecimal()
