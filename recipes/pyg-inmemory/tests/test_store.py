@@ -113,6 +113,15 @@ def enrich(graph):
     return graph
 
 
+def test_tensors_of_any_type_and_dimension_come_back(root):
+    def add(graph):
+        n = len(graph.x)
+        return Stacked(x=graph.x.bfloat16(), matrix=torch.tensor(n), a_index=torch.ones(2, 3, n))
+
+    expected = in_memory([add(graph) for graph in MatGraphDataset(root)])
+    assert_same(list(MatGraphDataset(root, pre_transform=add)), list(expected))
+
+
 def test_what_pre_transform_adds_is_stored_as_pyg_would(root, monkeypatch):
     monkeypatch.setattr(workers, "CHUNK_FILES", 4)
     expected = in_memory([enrich(graph) for graph in MatGraphDataset(root)])
