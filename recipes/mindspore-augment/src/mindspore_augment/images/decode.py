@@ -56,7 +56,8 @@ def decode(data: bytes, name: str) -> Rgb:
     except UnidentifiedImageError as error:
         cause = f"it is damaged, or is none of {', '.join(FORMATS)}" if data else "it is empty"
         raise InputError(f"cannot decode {name}: {cause}") from error
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+    except Exception as error:
+        # Each of Pillow's readers fails in its own way.
         raise InputError(f"cannot decode {name}: {error}") from error
 
 
