@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,8 @@ from pinbook import engine
 
 ROOT = Path(__file__).parents[2]
 SPINE = ["cli", "shared", "images", "docs", "tests/contract"]
-ROOT_FILES = ["pinbook", "pyproject.toml", "docker-bake.hcl", "tox.ini", ".dockerignore"]
+ROOT_FILES = ["pinbook", "pyproject.toml", "docker-bake.hcl", ".dockerignore"]
+ROOT_FILES += ["tox.ini", "toxfile.py"]
 
 
 class Project:
@@ -53,20 +55,31 @@ def project(tmp_path_factory):
     return project
 
 
+def toy_images():
+    listing = engine.ask("images", "--format={{.Repository}}:{{.Tag}}", "pinbook/toy-mean")
+    return set(listing.stdout.split())
+
+
 @pytest.fixture(scope="session")
 def docker():
     if os.environ.get("PINBOOK_TEST_RUNTIME") == "venv":
         pytest.skip("the venv runtime was asked for")
     if problem := engine.engine_problem():
         pytest.skip(f"no Docker engine answers: {problem}")
+    before = toy_images()
     yield "docker"
-    images = engine.ask("images", "--format={{.Repository}}:{{.Tag}}", "pinbook/toy-mean")
-    engine.ask("rmi", *images.stdout.split())
+    engine.ask("rmi", *toy_images() - before)
 
 
 @pytest.fixture(params=["venv", "docker"])
 def runtime(request):
     return request.getfixturevalue("docker") if request.param == "docker" else "venv"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _with_ctrl_c():
+    """A shell's background job ignores SIGINT, and so would the commands that it starts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

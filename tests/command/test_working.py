@@ -1,6 +1,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 import time
 import urllib.error
 import urllib.request
@@ -33,6 +35,15 @@ def test_tox_runs_a_new_recipes_tests_and_the_contract(project, runtime):
     report = project("test", "toy-mean", "--runtime", runtime).stdout
     assert f"toy-mean-{'cpu' if runtime == 'docker' else 'venv'}: OK" in report
     assert ("11 passed" if runtime == "docker" else "10 passed, 1 skipped") in report
+
+
+def test_tox_leaves_no_password_in_its_logs(project):
+    variables = {"HF_ENDPOINT": "http://user:hunter2@127.0.0.1:9"}
+    tox = [sys.executable, "-m", "tox", "run", "-c", project.root, "--workdir", Path.cwd()]
+    tox += ["-e", "lint", "--override", "testenv:lint.commands=python -c print(6*7)"]
+    output = subprocess.check_output(tox, env={**project.variables, **variables}, text=True)
+    assert "\n42\n" in output
+    assert not [log for log in Path().rglob("*.log") if "hunter2" in log.read_text()]
 
 
 def fetch(address):
