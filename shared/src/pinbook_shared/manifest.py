@@ -97,7 +97,7 @@ class Manifest(Table, frozen=True):
     def sources_needed(
         self, profile_name: str, overrides: Mapping[str, Any], own_data: bool
     ) -> list[Source]:
-        """What a run downloads: its profile's data, and each NAME or NAME/* that a setting names."""
+        """What a run downloads: its profile's data, and each NAME or NAME/* in a setting."""
         profile = self.profile(profile_name)
         named = [*{**profile.settings, **overrides}.values(), None if own_data else profile.data]
         return [source for name, source in self.sources.items() if name.split("/")[0] in named]

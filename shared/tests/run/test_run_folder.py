@@ -97,6 +97,7 @@ def test_resuming_equals_an_unbroken_run(toy, step):
 def test_resuming_as_another_run_is_refused_and_loses_nothing(toy):
     Path("other.txt").write_text("4 8")
     crash(toy)
+    before = read_record(RUN)
     for options, cause in [
         ({"seed": 3}, "its seed is 0"),
         ({"profile": "hasty"}, "its profile is quick"),
@@ -105,7 +106,17 @@ def test_resuming_as_another_run_is_refused_and_loses_nothing(toy):
     ]:
         with pytest.raises(InputError, match=cause):
             toy.run(workdir=RUN, resume=True, **options)
+        assert read_record(RUN) == before
     assert toy.run(toy.Settings(), RUN, resume=True).claims[0].status == "passed"
+
+
+def test_a_resumed_run_records_every_environment_that_it_ran_in(toy, monkeypatch):
+    crash(toy)
+    monkeypatch.setenv("PINBOOK_IMAGE", "pinbook/toy-mean:cpu")
+    toy.run(toy.Settings(pause=0), RUN, resume=True)
+    record = read_record(RUN)
+    assert (record.runtime, record.settings["pause"]) == ("docker", 0)
+    assert [earlier["image"] for earlier in record.resumed_from] == [None]
 
 
 def test_resuming_a_finished_run_changes_nothing(toy):

@@ -9,6 +9,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Generic
 
+from msgspec.structs import replace
+
 from ..console import note
 from ..errors import InputError
 from ..files import sha256_tree
@@ -16,7 +18,14 @@ from ..manifest import DEFAULT_PROFILE, MANIFEST_FILE, Manifest, read_manifest
 from .active import Run
 from .folder import own_run_folder
 from .identity import describe_environment
-from .record import MODEL_FOLDER, RECORD_FILE, RunRecord, read_finished_record, read_record
+from .record import (
+    MODEL_FOLDER,
+    RECORD_FILE,
+    RunRecord,
+    read_finished_record,
+    read_record,
+    write_record,
+)
 from .request import Request, complete_request
 from .settings import S, build_settings, changes_that_matter, settings_values
 
@@ -79,14 +88,12 @@ class Recipe(Generic[S]):
         settings = self.settings(request.profile, **request.overrides)
         with own_run_folder(request, self.manifest.name) as folder:
             if (folder / RECORD_FILE).exists():
-                record = self._resumed_record(folder, settings)
-            else:
-                if request.resume:
-                    note(f"{folder} holds no run to resume, so a new one starts.")
-                record = self._new_record(request, settings)
-            if record.status != "finished":
-                self._train(settings, Run(self.manifest, record, folder, request.data), request)
-        return folder, record
+                return folder, self._resume(request, settings, folder)
+            if request.resume:
+                note(f"{folder} holds no run to resume, so a new one starts.")
+            record = self._new_record(request, settings)
+            self._train(request, settings, folder, record)
+            return folder, record
 
     def predict(
         self, run_dir: str | Path, source: str | Path, /, **changes: Any
@@ -115,7 +122,8 @@ class Recipe(Generic[S]):
         self._require_settings_of(record, settings, folder)
         return SavedRun(folder, record, settings)
 
-    def _train(self, settings: S, run: Run, request: Request) -> None:
+    def _train(self, request: Request, settings: S, folder: Path, record: RunRecord) -> None:
+        run = Run(self.manifest, record, folder, request.data)
         try:
             metrics = self._module("training").train(settings, run)
             run.finish(metrics, changes_that_matter(settings, self.settings(request.profile)))
@@ -137,9 +145,25 @@ class Recipe(Generic[S]):
             **describe_environment(self._package_folder),
         )
 
-    def _resumed_record(self, folder: Path, settings: S) -> RunRecord:
-        record = read_record(folder)
-        self._require_settings_of(record, settings, folder)
+    def _resume(self, request: Request, settings: S, folder: Path) -> RunRecord:
+        earlier = read_record(folder)
+        self._require_settings_of(earlier, settings, folder)
+        if earlier.status == "finished":
+            return earlier
+        environment = describe_environment(self._package_folder)
+        earlier_environment = {name: getattr(earlier, name) for name in environment}
+        record = replace(
+            earlier,
+            settings=settings_values(settings),
+            resumed_from=[*earlier.resumed_from, earlier_environment],
+            **environment,
+        )
+        try:
+            self._train(request, settings, folder, record)
+        except InputError:
+            # The next attempt must not inherit what was refused.
+            write_record(folder, earlier)
+            raise
         return record
 
     def _require_settings_of(self, record: RunRecord, settings: S, folder: Path) -> None:

@@ -48,6 +48,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     downloads: dict[str, str | dict[str, str]] = {}
     weights: str | None = None
     hardware: dict[str, Any] = {}
+    resumed_from: list[dict[str, Any]] = []
 
     @property
     def claim_failed(self) -> bool:

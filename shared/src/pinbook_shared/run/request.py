@@ -38,7 +38,7 @@ def complete_request(
 ) -> Request:
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to continue")
-    if resume and out and (out / RECORD_FILE).exists():
+    if resume and out and os.access(out / RECORD_FILE, os.F_OK):
         earlier = read_record(out)
         _require_same(earlier, out, recipe=manifest.name, profile=profile, seed=seed)
         profile, seed = earlier.profile, earlier.seed
@@ -47,7 +47,7 @@ def complete_request(
             data = Path(earlier.data["path"])
     profile = DEFAULT_PROFILE if profile is None else profile
     manifest.profile(profile)
-    if data is not None and not data.exists():
+    if data is not None and not os.access(data, os.F_OK):
         raise InputError(f"{data}: no such file or folder")
     if not 0 <= (seed or 0) <= MAX_SEED:
         raise InputError(f"the seed must be from 0 to {MAX_SEED}, not {seed}")
