@@ -8,7 +8,13 @@ from typing import Any
 import click
 
 from pinbook_shared.console import note, stdout
-from pinbook_shared.options import evaluate_options, predict_options, run_options
+from pinbook_shared.options import (
+    INTERRUPTED,
+    PIPE_CLOSED,
+    evaluate_options,
+    predict_options,
+    run_options,
+)
 from pinbook_shared.run.record import read_finished_record
 from pinbook_shared.run.request import absolute, complete_request, make_run_folder, remove_if_empty
 
@@ -17,7 +23,7 @@ from ..project import Environment, all_recipes, find_recipe
 from . import environment_options
 
 KILLED = 137
-KNOWN_STATUSES = (0, 1, 2, 130)
+KNOWN_STATUSES = (0, 1, 2, INTERRUPTED, PIPE_CLOSED)
 
 
 @click.command("list")

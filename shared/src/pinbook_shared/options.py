@@ -1,6 +1,8 @@
 """The command line that `pinbook` and an image's entry point have in common."""
 
+import math
 import signal
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,10 @@ from .errors import InputError
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+# Exit statuses, as a shell reports SIGINT and SIGPIPE.
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
 EXISTING_PATH = click.Path(exists=True, path_type=Path)
 RUN_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -19,18 +25,33 @@ class BadInput(click.ClickException):
     exit_code = 2
 
 
+def _interrupt_once_a_second() -> None:
+    """One Ctrl-C may arrive twice, direct and through a parent. That must not stop the clean-up."""
+    last = -math.inf
+
+    def interrupt(*_: object) -> None:
+        nonlocal last
+        if time.monotonic() - last > 1:
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, interrupt)
+
+
 class Commands(click.Group):
     """Turns bad input into a message and status 2, and Ctrl-C or SIGTERM into status 130."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        _interrupt_once_a_second()
         try:
             return super().invoke(ctx)
         except InputError as error:
             raise BadInput(str(error)) from error
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
-            ctx.exit(130)
+            ctx.exit(INTERRUPTED)
 
 
 def stack(*decorators: Decorator) -> Decorator:

@@ -9,7 +9,7 @@ from typing import Any, TextIO
 import click
 
 from ..console import stdout
-from ..options import Commands, evaluate_options, predict_options, run_options
+from ..options import PIPE_CLOSED, Commands, evaluate_options, predict_options, run_options
 from .claims import print_results
 from .recipe import Recipe
 from .record import to_json
@@ -45,9 +45,12 @@ def run(recipe: Recipe[Any], **options: Any) -> None:
 @click.pass_obj
 def predict(recipe: Recipe[Any], run_dir: Path, source: Path, overrides: dict[str, str]) -> None:
     """Print a JSON line for each example, in input order."""
-    with reserve_stdout() as results:
-        for prediction in recipe.predict(run_dir, source, **overrides):
-            results.buffer.write(to_json(prediction) + b"\n")
+    try:
+        with reserve_stdout() as results:
+            for prediction in recipe.predict(run_dir, source, **overrides):
+                results.buffer.write(to_json(prediction) + b"\n")
+    except BrokenPipeError:  # As in `predict ... | head`, which is no crash.
+        sys.exit(PIPE_CLOSED)
 
 
 @commands.command()
