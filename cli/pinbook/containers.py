@@ -1,49 +1,26 @@
 """The Docker runtime: `docker run` as the caller, with only the access that a job asks for."""
 
-import csv
-import io
 import os
 import signal
 import subprocess
 import sys
 import uuid
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from contextlib import suppress
+from pathlib import Path
 
-from pinbook_shared.errors import InputError
 from pinbook_shared.files import cache_dir
+from pinbook_shared.options import INTERRUPTED
 
 from . import engine
 from .images import ensure_image
 from .job import Job
+from .mounts import inside, linked_from, local_path, mount
 from .project import Environment
 
-# A host folder at or below these would hide part of the image.
-IMAGE_TREES = [
-    *("/bin", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr"),
-    *("/cache", "/opt/pinbook", "/out"),
-]
-IMAGE_FOLDERS = ["/", "/dev", "/opt", "/tmp"]
 PASSED_ON = ("DISABLE_PLOT", "TERM", "COLORTERM", "NO_COLOR", "OMP_", "OPENBLAS_", "MKL_")
 PASSED_ON_ONLINE = ("HF_ENDPOINT", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 STOP_SECONDS = 5
-
-
-def inside(path: Path) -> str:
-    """A host path keeps its name in the container, so messages name the files that users know."""
-    name = PurePosixPath(path)
-    clashes = str(name) in IMAGE_FOLDERS or any(name.is_relative_to(tree) for tree in IMAGE_TREES)
-    return f"/host{name}" if clashes else str(name)
-
-
-def mount(source: Path, target: str, writable: bool) -> str:
-    """--mount reads its value as a CSV row, which lets a path hold commas, colons and quotes."""
-    if not (source.is_file() or source.is_dir()):
-        raise InputError(f"{source}: a container can be given only files and folders")
-    row = io.StringIO()
-    fields = ["type=bind", f"source={source.resolve()}", f"target={target}"]
-    csv.writer(row).writerow(fields if writable else [*fields, "readonly"])
-    return "--mount=" + row.getvalue().removesuffix("\r\n")
 
 
 class DockerRuntime:
@@ -77,16 +54,20 @@ class DockerRuntime:
         ]
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
             signal.signal(signal.SIGHUP, signal.default_int_handler)
-        client = subprocess.Popen(command, env={**os.environ, **variables})
-        status = None
+        client = subprocess.Popen(
+            command,
+            env={**os.environ, **variables},
+            # The client must outlive Ctrl-C: the container's last output restores the terminal.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
+        )
+        status = INTERRUPTED
         try:
-            status = client.wait()
+            with suppress(KeyboardInterrupt):
+                status = client.wait()
         finally:
-            # The client may end first: it too gets Ctrl-C, and it quits on a closed pipe.
+            # Also if the client ended first, as it does on a closed pipe.
             if status != 0:
-                _stop(name)
-                client.kill()
-                client.wait()
+                _stop(name, client)
         return status if status >= 0 else 128 - status
 
     def _user(self) -> list[str]:
@@ -96,10 +77,14 @@ class DockerRuntime:
         return [f"--user={os.getuid()}:{os.getgid()}", *groups]
 
 
-def _stop(name: str) -> None:
+def _stop(name: str, client: subprocess.Popen[bytes]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     engine.ask("stop", "-t", str(STOP_SECONDS), name)
+    with suppress(subprocess.TimeoutExpired):
+        client.wait(1)
+    client.kill()
+    client.wait()
     engine.ask("rm", "--force", name)
 
 
@@ -110,8 +95,8 @@ def _settings(job: Job) -> tuple[list[Path], dict[str, str]]:
     reads = list(job.reads)
     for name in ("PINBOOK_DATA_MIRROR", "SSL_CERT_FILE") if job.online else ():
         value = os.environ.get(name, "")
-        if value and Path(value).exists():
-            reads.append(Path(value).resolve())
+        if value and (path := local_path(value)) and path.exists():
+            reads.append(path.resolve())
             value = inside(reads[-1])
         if value:
             variables[name] = value
@@ -125,6 +110,10 @@ def _mounts(job: Job, reads: list[Path]) -> Iterator[str]:
     writes = [*job.writes, job.folder] if job.folder else job.writes
     for path in dict.fromkeys([*reads, *writes]):
         yield mount(path, inside(path), path in writes)
+    writable_names = [inside(path) for path in writes]
+    for target, link in linked_from(job.reads).items():
+        if not any(Path(target).is_relative_to(name) for name in writable_names):
+            yield mount(link, target, writable=False)
 
 
 def _network(job: Job) -> list[str]:

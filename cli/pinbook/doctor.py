@@ -13,6 +13,7 @@ from pinbook_shared.files import cache_dir
 from . import engine
 from .generate import base_images
 from .install import uv_environment, wheel_options
+from .mounts import local_path
 from .project import all_recipes
 from .uv_tool import find_uv
 
@@ -55,8 +56,8 @@ def _common() -> Iterator[Finding]:
     yield _disk(cache_dir(), "Free some, or point PINBOOK_CACHE at a larger disk.")
     for name in ("PINBOOK_DATA_MIRROR", "PIP_FIND_LINKS", "SSL_CERT_FILE"):
         value = os.environ.get(name)
-        if value and "://" not in value:
-            problem = None if Path(value).exists() else f"{value} does not exist"
+        if value and (path := local_path(value)):
+            problem = None if path.exists() else f"{value} does not exist"
             yield Finding(name, problem, "Correct or unset it.")
     resolve = ["pip", "compile", "--no-cache", "--no-deps", *wheel_options({}), "-"]
     yield Finding(
