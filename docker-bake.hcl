@@ -12,6 +12,18 @@ variable "PIP_NO_INDEX" { default = "" }
 variable "PIP_TRUSTED_HOST" { default = "" }
 variable "SSL_CERT_FILE" { default = "" }
 
+# uv prints an address that it cannot parse, password and all.
+variable "ADDRESS_CHECK" {
+  default = length(regexall(
+    "://[^/?#@:[ ]*:[0-9]*[^0-9/?#@ ][^/?#@ ]*[/?#]",
+    "${PIP_INDEX_URL} ${PIP_EXTRA_INDEX_URL} ${PIP_FIND_LINKS}"
+  )) == 0
+  validation {
+    condition     = ADDRESS_CHECK
+    error_message = "A PIP_ address is not valid. In a password, write # as %23, / as %2F and ? as %3F."
+  }
+}
+
 function "is_address" {
   params = [location]
   result = length(regexall("^https?://", location)) > 0
@@ -62,15 +74,26 @@ BASES = {
 }
 
 IMAGES = [
+  { recipe = "mindnlp-gpt", tag = "cpu", variant = "cpu", addon = "", python = "3.11" },
+  { recipe = "mindnlp-gpt", tag = "cpu-peers", variant = "cpu", addon = "peers", python = "3.11" },
+  { recipe = "mindnlp-gpt", tag = "cpu-notebook", variant = "cpu", addon = "notebook", python = "3.11" },
+  { recipe = "mindspore-augment", tag = "cpu", variant = "cpu", addon = "", python = "3.11" },
+  { recipe = "mindspore-augment", tag = "cpu-peers", variant = "cpu", addon = "peers", python = "3.11" },
+  { recipe = "mindspore-augment", tag = "cpu-notebook", variant = "cpu", addon = "notebook", python = "3.11" },
   { recipe = "paddle-liveplot", tag = "cpu", variant = "cpu", addon = "", python = "3.11" },
   { recipe = "paddle-liveplot", tag = "cpu-notebook", variant = "cpu", addon = "notebook", python = "3.11" },
   { recipe = "paddle-liveplot", tag = "cpu-peers", variant = "cpu", addon = "peers", python = "3.11" },
+  { recipe = "pyg-inmemory", tag = "cpu", variant = "cpu", addon = "", python = "3.11" },
+  { recipe = "pyg-inmemory", tag = "cpu-notebook", variant = "cpu", addon = "notebook", python = "3.11" },
   { recipe = "trax-sentiment", tag = "cpu", variant = "cpu", addon = "", python = "3.11" },
   { recipe = "trax-sentiment", tag = "cpu-peers", variant = "cpu", addon = "peers", python = "3.11" },
   { recipe = "trax-sentiment", tag = "cpu-notebook", variant = "cpu", addon = "notebook", python = "3.11" },
 ]
 
-group "cpu" { targets = ["paddle-liveplot-cpu", "trax-sentiment-cpu"] }
+group "cpu" { targets = ["mindnlp-gpt-cpu", "mindspore-augment-cpu", "paddle-liveplot-cpu", "pyg-inmemory-cpu", "trax-sentiment-cpu"] }
+group "mindnlp-gpt" { targets = ["mindnlp-gpt-cpu"] }
+group "mindspore-augment" { targets = ["mindspore-augment-cpu"] }
 group "paddle-liveplot" { targets = ["paddle-liveplot-cpu"] }
+group "pyg-inmemory" { targets = ["pyg-inmemory-cpu"] }
 group "trax-sentiment" { targets = ["trax-sentiment-cpu"] }
 # END GENERATED

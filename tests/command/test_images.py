@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from pinbook import engine
-from pinbook.containers import inside
+from pinbook.mounts import MAX_LINKED, inside, linked_from
+from pinbook_shared.errors import InputError
 
 IMAGE = "pinbook/toy-mean:cpu"
 
@@ -61,6 +62,46 @@ def test_data_is_read_only_and_settings_stay_outside(shell, tmp_path_factory):
     assert "Read-only file system" in ran.stderr
 
 
+def test_links_that_lead_out_of_the_data_work_and_are_read_only(shell, tmp_path_factory):
+    data, disk, blobs = (tmp_path_factory.mktemp(name) for name in ("data", "disk", "blobs"))
+    for name in ("linked", "other"):
+        (blobs / name).write_text(name)
+    (disk / "file").symlink_to(f"../{blobs.name}/linked")
+    (data / "train").symlink_to(disk)
+    (data / "loop").symlink_to("loop")
+    ran = shell(
+        f"cat {data}/train/file {blobs}/other; touch {data}/train/new", "--data", data, status=1
+    )
+    assert ran.stdout == "linked"
+    assert "Read-only file system" in ran.stderr
+
+
+def test_links_that_a_container_cannot_follow_are_refused(tmp_path):
+    data = tmp_path / "data"
+    data.mkdir()
+    (data / "python").symlink_to("/usr/bin/env")
+    assert linked_from([data]) == {}
+    (data / "train").symlink_to("/usr/share")
+    with pytest.raises(InputError, match="train leads to /usr/share"):
+        linked_from([data])
+    (data / "train").unlink()
+    for number in range(MAX_LINKED + 1):
+        (tmp_path / str(number)).touch()
+        (data / str(number)).symlink_to(f"../{number}")
+    with pytest.raises(InputError, match="links lead out"):
+        linked_from([data])
+
+
+def test_an_online_container_gets_the_mirror_in_any_spelling(shell, tmp_path_factory):
+    mirror = tmp_path_factory.mktemp("镜像")
+    (mirror / "file").write_text("content")
+    script = 'cat "$PINBOOK_DATA_MIRROR/file" || printf %s "$PINBOOK_DATA_MIRROR"'
+    signed = "http://127.0.0.1:9/?token=" + "x" * 5000
+    for value, expected in [(mirror.as_uri(), "content"), (signed, signed)]:
+        ran = shell(script, "--online", variables={"PINBOOK_DATA_MIRROR": value})
+        assert ran.stdout == expected
+
+
 def test_a_bare_docker_run_writes_quick_as_the_folders_owner(shell):
     out = Path("out").resolve()
     out.mkdir()
@@ -95,6 +136,16 @@ def test_a_credential_reaches_a_build_only_as_a_secret(project, docker):
     assert "hunter2" not in plan
     secrets = json.loads(plan)["target"]["toy-mean-cpu"]["secret"]
     assert set(names) <= {secret["id"] for secret in secrets}
+
+
+def test_bake_refuses_an_address_that_uv_would_print(project, docker, capfd):
+    with pytest.raises(subprocess.CalledProcessError):
+        bake_plan(project, PIP_INDEX_URL="http://user:hunter2#1@127.0.0.1:9/simple")
+    message = capfd.readouterr().err
+    assert "%23" in message
+    assert "hunter2" not in message
+    for address in ["http://[::1]:9/simple", "http://user:a%23b@127.0.0.1:9/feed@view/simple"]:
+        assert bake_plan(project, PIP_INDEX_URL=address)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 import re
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -54,6 +56,15 @@ def test_a_wheel_folder_stands_in_for_the_makers_page(monkeypatch, tmp_path):
     assert "--find-links=http://maker.example/wheels/" in wheel_options(pages)
     (tmp_path / "big_framework-1.0-py3-none-any.whl").touch()
     assert wheel_options(pages) == [f"--find-links={tmp_path}"]
+
+
+def test_the_launcher_refuses_an_address_that_pip_would_print(project):
+    variables = {**project.variables, "PIP_INDEX_URL": f"http://user:hunter2/1@{CLOSED_PORT}/"}
+    command = [sys.executable, project.root / "pinbook", "list"]
+    ran = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert ran.returncode == 2
+    assert "PIP_INDEX_URL is not a valid address" in ran.stderr
+    assert "hunter2" not in ran.stderr
 
 
 def test_doctor_names_a_missing_engine_and_an_unreachable_index(project):
