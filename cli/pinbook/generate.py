@@ -65,7 +65,7 @@ def generated_files() -> dict[Path, str]:
         ROOT / "tox.ini": _tox(recipes),
         ROOT / "docs" / "support.md": _support(recipes),
     }
-    return {path: _with_part(path.read_text(), part) for path, part in parts.items()}
+    return {path: _with_part(path.read_text("utf-8"), part) for path, part in parts.items()}
 
 
 def _with_part(text: str, part: str) -> str:

@@ -24,5 +24,5 @@ pinbook = Commands(
 def main() -> None:
     try:
         pinbook(prog_name="pinbook")
-    except InstallError as error:
+    except (InstallError, OSError) as error:  # OSError: a full disk, or a cache that is read-only.
         sys.exit(f"Error: {error}")

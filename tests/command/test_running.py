@@ -41,6 +41,24 @@ def test_run_predict_and_evaluate_with_awkward_paths(project, runtime):
     assert json.loads(evaluated.stdout)["error"] < 0.01
 
 
+def test_predict_ends_quietly_when_its_reader_has_enough(project, runtime):
+    project("run", "toy-mean", "--out", "run", "--runtime", runtime)
+    Path("many.txt").write_text("1\n" * 200_000)
+    process = project.start("predict", "run", "many.txt", "--runtime", runtime)
+    assert process.stdout.readline() == '{"label":"low"}\n'
+    process.stdout.close()
+    assert "ended with" not in process.stderr.read()
+    assert process.wait() == 141
+
+
+def test_a_cache_that_cannot_be_written_is_named(project):
+    Path("file").touch()
+    variables = {"PINBOOK_CACHE": "file/cache"}
+    ran = project("run", "toy-mean", "--runtime", "venv", variables=variables, status=1)
+    assert "file/cache" in ran.stderr
+    assert "Traceback" not in ran.stderr
+
+
 def test_auto_takes_the_venv_where_no_engine_answers(project):
     assert "Runtime: venv" in project("run", "toy-mean", variables=NO_ENGINE).stderr
     (folder,) = Path("runs/toy-mean").iterdir()
@@ -121,6 +139,7 @@ def test_an_interrupted_run_stops_and_resumes(project, runtime, send, number):
     _, stderr = process.communicate(timeout=60)
     assert process.returncode == 130, stderr
     assert "Traceback" not in stderr
+    assert stderr.count("Interrupted.") == 1
     assert record_of("run")["status"] == "interrupted"
     assert Path("run/curves.png").exists()
     if runtime == "docker":

@@ -102,11 +102,11 @@ def lock(recipe: str | None, check: bool, tools: bool) -> None:
             if not check:
                 write_lock(path, inputs)
     for path, text in generated_files().items():
-        if path.read_text() != text:
+        if path.read_text("utf-8") != text:
             stale.append(path)
             if not check:
                 with atomic(path) as scratch:
-                    scratch.write_text(text)
+                    scratch.write_text(text, "utf-8")
     for path in stale:
         click.echo(f"{'Stale' if check else 'Wrote'}: {path.relative_to(ROOT)}")
     if check and stale:
