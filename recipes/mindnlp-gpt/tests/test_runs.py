@@ -130,11 +130,12 @@ def test_a_diverged_run_stops_and_says_why(local_reviews, tmp_path):
     assert json.loads((tmp_path / "run/run.json").read_text())["status"] == "crashed"
 
 
-def test_new_tokens_start_as_the_average_token(tiny_gpt, tokenizer):
+def test_new_tokens_start_from_known_ones(tiny_gpt, tokenizer):
     before = load_file(tiny_gpt / "model.safetensors")["tokens_embed.weight"]
     model = pretrained_model(tiny_gpt, tokenizer, ["a", "b"])
     after = model.get_input_embeddings().weight.asnumpy()
-    np.testing.assert_array_equal(after, np.vstack([before, *[before.mean(axis=0)] * 3]))
+    average, very = before.mean(axis=0), before[tokenizer.encode("very")[-1]]
+    np.testing.assert_array_equal(after, np.vstack([before, average, very, average]))
 
 
 def test_pinned_files_become_a_folder_for_from_pretrained(tiny_gpt, tmp_path, monkeypatch):

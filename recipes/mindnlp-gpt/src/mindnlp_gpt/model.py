@@ -28,9 +28,11 @@ def pretrained_model(folder: Path, tokenizer: Any, classes: Sequence[str]) -> Mo
     model = load_weights(folder, for_task(load_config(folder), tokenizer, classes))
     known = model.config.vocab_size
     embedding = model.resize_token_embeddings(len(tokenizer)).weight
-    # The new tokens start as the average token, which frozen layers can make sense of.
+    # Frozen layers must make sense of the new tokens. They start as the average one, and <eos> as
+    # "very": to guess the word after that, GPT already gathers what the text is like.
     vectors = embedding.asnumpy().copy()
     vectors[known:] = vectors[:known].mean(axis=0)
+    vectors[tokenizer.eos_token_id] = vectors[tokenizer.encode("very")[-1]]
     embedding.set_data(Tensor(vectors))
     return accelerate(model)
 
