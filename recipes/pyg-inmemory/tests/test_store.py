@@ -11,7 +11,6 @@ import signal
 import time
 from pathlib import Path
 
-import psutil
 import pytest
 import torch
 import torch_geometric.transforms as T
@@ -21,6 +20,7 @@ from torch_geometric.loader import DataLoader
 
 from pinbook_shared.errors import InputError
 from pyg_inmemory import GraphLoader, MatGraphDataset
+from pyg_inmemory.dataset import store
 from pyg_inmemory.dataset.writer import StoreWriter
 from pyg_inmemory.mat import workers
 
@@ -177,13 +177,22 @@ def test_writes_in_place_reach_neither_the_next_epoch_nor_the_disk(root):
 def test_a_store_may_be_larger_than_memory(root):
     folder = Path(store_of(root))
     manifest = json.loads((folder / "manifest.json").read_text())
-    rows = 4 * (psutil.virtual_memory().total + psutil.swap_memory().total) // 8
+    rows = 4 * store.memory_limit() // 8
     os.truncate(folder / "0.values.bin", 8 * rows)  # a sparse file
     manifest["sizes"]["0.values.bin"], manifest["lengths"]["x"] = 8 * rows, rows
     (folder / "manifest.json").write_text(json.dumps(manifest))
     dataset = MatGraphDataset(root)
     assert len(dataset.x) == rows
     assert next(iter(GraphLoader(dataset, 2))).num_nodes == 9
+
+
+@pytest.mark.parametrize("memory", [1000, 1 << 40])
+def test_only_a_store_that_crowds_memory_is_read_page_by_page(root, monkeypatch, memory):
+    monkeypatch.setattr(store, "memory_limit", lambda: memory)
+    dataset = MatGraphDataset(root)
+    mapping = Path("/proc/self/smaps").read_text().partition(dataset.processed_paths[0])[2]
+    flags = mapping.partition("VmFlags:")[2].partition("\n")[0].split()
+    assert ("rr" in flags) == (memory == 1000)
 
 
 @pytest.mark.parametrize("name", ["manifest.json", "0.values.bin", "1.slices.bin"])

@@ -7,7 +7,7 @@ import os
 import sys
 import weakref
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ from .writer import (
 )
 
 MANIFEST_FILE = "manifest.json"
+SMALL_GRAPH_BYTES = 32 << 10
 
 # Linux refuses a writable mapping larger than its memory unless it need not reserve any.
 # Python names the flag only from 3.13.
@@ -88,7 +89,22 @@ class Store:
             pages = mmap.mmap(descriptor, 0, flags=mmap.MAP_PRIVATE | _NO_RESERVE)
         finally:
             os.close(descriptor)
+        # Linux reads far around each missing page. When the store does not stay in memory,
+        # a shuffled epoch of small graphs would read it a hundred times over.
+        small_graphs = len(pages) < SMALL_GRAPH_BYTES * self.manifest["count"]
+        if small_graphs and 2 * sum(self.manifest["sizes"].values()) > memory_limit():
+            pages.madvise(mmap.MADV_RANDOM)
         return torch.frombuffer(pages, dtype=dtype)
+
+
+@cache
+def memory_limit() -> int:
+    """The machine's memory in bytes, or the container's if that is less."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):  # cgroup v2 and v1
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(limits)
 
 
 def _loaded_class(name: str) -> type[Data]:
