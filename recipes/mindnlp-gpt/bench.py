@@ -62,7 +62,7 @@ def compare_speed(reviews: list[np.ndarray], scratch: Path, peers: str) -> None:
     ]
     for command in contenders:
         measured = measure([*command, workload])
-        for name, times in json.loads(measured.stdout.splitlines()[-1]).items():
+        for name, *times in map(json.loads, measured.stdout.splitlines()):
             note(f"{name}: trained in {times[0]:.1f} s, and inferred in {times[1]:.1f} s")
             results[name] = times, measured.peak_bytes
 
@@ -104,7 +104,7 @@ def compare_answers(scratch: Path, peers: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="labelled text; by default IMDB is downloaded")
-    parser.add_argument("--reviews", type=int, default=12, help="how many to time (default 12)")
+    parser.add_argument("--reviews", type=int, default=8, help="how many to time (default 8)")
     options = parser.parse_args()
     reviews = typical_reviews(
         options.data or recipe.manifest.sources["imdb"].fetch(), options.reviews

@@ -29,7 +29,7 @@ def as_the_recipe(work: Workload) -> None:
     train(work.longest)
     training = seconds(train, work.batches())
     infer(work.reviews[:1])
-    report(["this recipe"], [[training, seconds(infer, [work.reviews])]])
+    report("this recipe", training, seconds(infer, [work.reviews]))
 
 
 def as_the_tutorial(work: Workload) -> None:
@@ -50,11 +50,11 @@ def as_the_tutorial(work: Workload) -> None:
         float(loss)
 
     model.set_train(True)
-    train(work.longest)
+    train(work.warm_up)
     training = seconds(train, work.batches())
     model.set_train(False)
     inference = seconds(lambda rows: float(forward(rows)), work.batches())
-    report(["the tutorial"], [[training, inference]])
+    report(f"the tutorial ({work.padding():.0%} padding)", training, inference)
 
 
 if __name__ == "__main__":

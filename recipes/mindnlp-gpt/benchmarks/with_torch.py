@@ -27,14 +27,14 @@ def main(work: Workload) -> None:
         optimizer.step()
         optimizer.zero_grad()
 
-    ways = {"transformers": work.batches(), "transformers, by length": work.batches(True)}
-    model.train()
-    train(work.longest)
-    training = [seconds(train, batches) for batches in ways.values()]
-    model.eval()
-    with torch.inference_mode():
-        inference = [seconds(forward, batches) for batches in ways.values()]
-    report(list(ways), list(zip(training, inference, strict=True)))
+    train(work.warm_up)
+    for name, by_length in [("transformers", False), ("transformers, by length", True)]:
+        model.train()
+        training = seconds(train, work.batches(by_length))
+        model.eval()
+        with torch.inference_mode():
+            inference = seconds(forward, work.batches(by_length))
+        report(f"{name} ({work.padding(by_length):.0%} padding)", training, inference)
 
 
 if __name__ == "__main__":

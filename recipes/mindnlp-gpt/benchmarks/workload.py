@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,6 +36,16 @@ class Workload:
     def longest(self) -> Rows:
         return np.arange(len(self.reviews), len(self.texts))
 
+    @property
+    def warm_up(self) -> Rows:
+        """For those that pad. If one review fills 512 tokens, they reach their peak anyway."""
+        lengths = [len(self.texts[row]) for row in self.reviews]
+        return self.longest if max(lengths) < 512 else np.array([np.argmin(lengths)])
+
+    def padding(self, by_length: bool = False) -> float:
+        masks = [self.padded(rows)[1] for rows in self.batches(by_length)]
+        return 1 - sum(mask.sum() for mask in masks) / sum(mask.size for mask in masks)
+
     def batches(self, by_length: bool = False) -> list[Rows]:
         rows = sorted(self.reviews, key=lambda row: len(self.texts[row]) if by_length else row)
         return np.split(np.array(rows), range(BATCH_SIZE, len(rows), BATCH_SIZE))
@@ -55,6 +65,6 @@ def seconds(step: Callable[[Rows], object], batches: Iterable[Rows]) -> float:
     return time.perf_counter() - started
 
 
-def report(names: Sequence[str], times: Sequence[Sequence[float]]) -> None:
-    """Each way's seconds of training and of inference, for bench.py to read."""
-    print(json.dumps(dict(zip(names, times, strict=True))))
+def report(name: str, training: float, inference: float) -> None:
+    """One way's seconds, for bench.py to read."""
+    print(json.dumps([name, training, inference]))
