@@ -175,3 +175,6 @@ def test_node_labels_keep_their_columns_at_prediction(tmp_path):
     assert [row["graph"] for row in pyg_inmemory.predict(tmp_path / "run", tu)] == [1, 2, 3]
     with pytest.raises(InputError, match=r"g1\.mat has the node label 7"):
         list(pyg_inmemory.predict(tmp_path / "run", write(tmp_path / "new", molecule(7, 12))))
+    other = write_tu(tmp_path / "other", node_attributes=None, node_labels="0\n" * 6 + "7\n")
+    with pytest.raises(InputError, match=r"other \(graph 3\) has the node label 7"):
+        pyg_inmemory.evaluate(tmp_path / "run", other)

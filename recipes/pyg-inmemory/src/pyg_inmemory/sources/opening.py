@@ -1,6 +1,7 @@
 """Open whatever `--data` names as a MatGraphDataset."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,7 +38,15 @@ def open_graphs(path: Path, settings: Settings, labelled: bool = True, **options
     reading |= {"full_pseudo": settings.full_pseudo, "edge_attr": None, **options}
     if not labelled:
         reading["label"] = None
-    dataset = MatGraphDataset(source, log=False, **reading)
+    try:
+        dataset = MatGraphDataset(source, log=False, **reading)
+    except InputError as error:
+        if not converted:
+            raise
+        # The user knows the TU data set, not our copy of it in the cache.
+        our_file = re.escape(str(source)) + r"/(\d+)\.mat"
+        message = re.sub(our_file, lambda file: f"{path} (graph {file[1]})", str(error))
+        raise InputError(message) from error
     if not len(dataset):
         raise InputError(f"{path} holds no graphs")
     return Graphs(dataset, converted)
