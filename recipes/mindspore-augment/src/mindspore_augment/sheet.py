@@ -15,7 +15,7 @@ from .loader.batches import Batches
 if TYPE_CHECKING:
     from .loader.dataset import ImageLoader
 
-TILE, CAPTION, GAP = 160, 20, 6
+TILE, CAPTION, GAP = 160, 34, 6
 
 
 def write_contact_sheet(
@@ -46,14 +46,14 @@ def _endless(batches: Batches) -> Iterator[tuple[np.ndarray, np.ndarray]]:
 
 
 def _caption(label: np.ndarray, classes: Sequence[str]) -> str:
-    def name(index: int, longest: int) -> str:
+    def name(index: int) -> str:
         # Pillow's own font has only Latin letters.
-        return classes[index][:longest] if classes[index].isascii() else f"class {index}"
+        return classes[index][:20] if classes[index].isascii() else f"class {index}"
 
     if label.ndim == 0:
-        return name(int(label), 24)
+        return name(int(label))
     # Smoothing gives every class something; show what stands out from that.
     shares = label[: len(classes)]
     first, *others = np.argsort(-shares, kind="stable")[:2].tolist()
     shown = [first, *(x for x in others if shares[x] > label.min() + 0.005 or len(label) == 2)]
-    return ", ".join(f"{name(x, 24 // len(shown) - 4)}: {shares[x]:.0%}" for x in shown)
+    return "\n".join(f"{name(x)}: {shares[x]:.0%}" for x in shown)
