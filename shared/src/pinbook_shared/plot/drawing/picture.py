@@ -95,9 +95,9 @@ class Plot:
         self._lines = [axes.plot([], [], markersize=4, zorder=3 + i)[0] for i in range(len(titles))]
         self._bands: list[Any] = []
         # One gap among a million points is narrower than a pixel, so a cross marks it too.
-        on_step_axis = {"transform": axes.get_xaxis_transform(), "clip_on": False}
+        on_step_axis = axes.get_xaxis_transform()
         self._gaps = [
-            axes.plot([], [], "x", color=line.get_color(), **on_step_axis)[0]
+            axes.plot([], [], "x", color=line.get_color(), transform=on_step_axis, clip_on=False)[0]
             for line in self._lines
         ]
 
@@ -112,8 +112,9 @@ class Plot:
             line.set(data=(steps, highs), marker="o" if dots.any() else "", markevery=dots)
             if (lows < highs).any():
                 # Filling a noisy curve's band takes a fraction of the time of stroking it.
-                style = {"color": line.get_color(), "lw": line.get_lw(), "zorder": line.zorder}
-                self._bands.append(self._axes.fill_between(steps, lows, highs, **style))
+                band = self._axes.fill_between(steps, lows, highs, color=line.get_color())
+                band.set(linewidth=line.get_linewidth(), zorder=line.zorder)
+                self._bands.append(band)
             gaps = steps[np.isnan(highs)]
             crosses.set(data=(gaps, np.zeros(len(gaps))), visible=len(gaps) > 0)
         self._axes.set_xlim(_padded(*limits([steps for steps, _ in points])))
