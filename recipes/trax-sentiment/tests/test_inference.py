@@ -73,6 +73,11 @@ def test_bad_input_is_named(finished, tmp_path):
         trax_sentiment.evaluate(finished, write_table(tmp_path / "a.csv", [(GOOD, "neutral")]))
 
 
+def test_a_folder_that_holds_no_model_is_named(finished):
+    with pytest.raises(InputError, match="`model` folder"):
+        Classifier.load(finished)
+
+
 def test_pickled_weights_are_never_unpickled(finished, tmp_path):
     model = shutil.copytree(finished / "model", tmp_path / "model")
     np.savez(model / "weights.npz", np.array([{"any": "object"}]))

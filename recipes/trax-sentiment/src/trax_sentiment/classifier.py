@@ -9,6 +9,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from pinbook_shared.errors import InputError
+
 from .arrays import read_arrays, write_arrays
 from .compat import trax
 from .models import mean_model, ngram_model
@@ -43,7 +45,10 @@ class Classifier:
     def load(cls, folder: str | Path) -> "Classifier":
         """Read a run's `model` folder."""
         folder = Path(folder)
-        description = json.loads((folder / DESCRIPTION_FILE).read_bytes())
+        try:
+            description = json.loads((folder / DESCRIPTION_FILE).read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"{folder} is not a run's whole `model` folder: {error}") from error
         kind = NGrams if (folder / NGrams.FILE).exists() else Subwords
         classifier = cls(kind.load(folder), description["classes"], description["width"])
         model = classifier.model
