@@ -60,7 +60,8 @@ def test_a_resumed_run_ends_bit_for_bit_like_an_unbroken_one(finished, table, tm
 
 
 def test_a_checkpoint_that_is_pickled_cut_short_or_foreign_is_refused(table, tmp_path):
-    interrupt(2, Settings(steps=3, checkpoint_every=1), tmp_path / "run", data=table)
+    settings = Settings(steps=3, checkpoint_every=1, calibrate=False)
+    interrupt(2, settings, tmp_path / "run", data=table)
     (checkpoint,) = tmp_path.glob("run/checkpoints/*/loop.npz")
     whole = checkpoint.read_bytes()
     planted = np.array([Planted(tmp_path / "ran")])
@@ -89,7 +90,7 @@ def test_chinese_in_three_classes(tmp_path, profile, model):
         for label, words in list(CHINESE.items()) * 100
     ]
     data = write_table(tmp_path / "影评.csv", rows)
-    settings = recipe.settings(profile, model=model)
+    settings = recipe.settings(profile, model=model, calibrate=profile == "quick")
 
     record = trax_sentiment.run(settings, tmp_path / "run", profile=profile, data=data)
 
@@ -129,6 +130,7 @@ def test_the_tutorial_profile_on_an_archive_with_a_given_vocabulary(tmp_path, re
     assert record.metrics["test_accuracy"] > 0.7
 
 
+@mock.patch("trax_sentiment.calibration.ENOUGH_VALIDATION_TEXTS", 1)
 def test_the_seed_changes_the_model_and_the_test_texts_do_not(tmp_path, reviews):
     def weights(name, test, seed):
         (tmp_path / name).mkdir()

@@ -18,11 +18,10 @@ Encoded = tuple[list[np.ndarray], np.ndarray]
 """The ids of some texts, and their labels."""
 
 
-def fit(
-    classifier: Classifier, training: Encoded, validation: Encoded, settings: Settings, run: Run
-) -> None:
-    """Train to the last step. Validation only draws the curves; it selects nothing."""
-    run.identify_device(jax.devices()[0].device_kind)
+def new_loop(
+    classifier: Classifier, training: Encoded, settings: Settings, seed: int
+) -> tuple[ResumableLoop, int]:
+    """A loop that trains the classifier's model, and the number of steps that it should take."""
     pipeline = Pipeline(*training, settings.batch_size)
     steps = settings.steps or pipeline.steps(settings.epochs, len(classifier.classes))
 
@@ -38,7 +37,15 @@ def fit(
         # Without one, the task would draw a batch before the loop has seeded the shuffling.
         sample_batch=SAMPLE_BATCH,
     )
-    loop = ResumableLoop(classifier.model, task, run.seed)
+    return ResumableLoop(classifier.model, task, seed), steps
+
+
+def fit(
+    classifier: Classifier, training: Encoded, validation: Encoded, settings: Settings, run: Run
+) -> None:
+    """Train to the last step, with curves and checkpoints on the way."""
+    run.identify_device(jax.devices()[0].device_kind)
+    loop, steps = new_loop(classifier, training, settings, run.seed)
     if checkpoint := run.checkpoints.latest():
         loop.restore(checkpoint.folder)
 

@@ -38,9 +38,10 @@ def ngram_model(importance: np.ndarray, width: int, n_classes: int) -> Any:
     # One column for each class needs no mixing, so it starts with none.
     start = {"kernel_initializer": lambda shape, _: np.eye(*shape, dtype=np.float32)}
     return tl.Serial(
-        tl.Branch(ScaledEmbedding(importance, width), None),  # embeddings, ids
+        tl.Branch(ScaledEmbedding(importance, width), None, None),  # embeddings, ids, ids
         tl.Fn("SumOverTokens", sum_over_tokens),
         tl.Dense(n_classes, bias_initializer=zeros, **(start if width == n_classes else {})),
+        Correction(n_classes),
         tl.LogSoftmax(),
     )
 
@@ -63,6 +64,22 @@ class ScaledEmbedding(tl.Embedding):  # type: ignore[name-defined]
 
     def forward(self, ids: Any) -> Any:
         return fastnp.take(self.weights * self.state[:, None], ids, axis=0, mode="clip")
+
+
+class Correction(tl.Layer):  # type: ignore[name-defined]
+    """Leaves the scores as they are, until calibration.py sets its state after training."""
+
+    def __init__(self, n_classes: int) -> None:
+        super().__init__(n_in=2)
+        self._n_classes = n_classes
+
+    def init_weights_and_state(self, input_signature: Any) -> None:
+        self.state = (np.ones((), np.float32), *np.zeros((2, self._n_classes), np.float32))
+
+    def forward(self, inputs: Any) -> Any:
+        (scores, ids), (scale, slopes, offsets) = inputs, self.state
+        root_length = fastnp.sqrt(fastnp.sum(ids != 0, axis=1, keepdims=True))
+        return scale * scores + slopes * root_length + offsets
 
 
 def zeros(shape: tuple[int, ...], rng: Any) -> np.ndarray:

@@ -35,6 +35,11 @@ class NGrams:
     def save(self, folder: Path) -> None:
         write_arrays(folder / self.FILE, [self._longest, self._kept_buckets, self.importance])
 
+    def reweighted(self, texts: list[np.ndarray], labels: np.ndarray) -> "NGrams":
+        """The same ids, with the weights that only these encoded texts give them."""
+        importance = naive_bayes_weights(texts, labels, len(self.importance))
+        return NGrams(self._longest, self._kept_buckets, importance)
+
     def encode(self, texts: Iterable[str]) -> list[np.ndarray]:
         """The ids of each text's distinct n-grams, leaving out those that were not kept."""
         return _ids(hash_ngrams(texts, self._longest), self._id_of_bucket)

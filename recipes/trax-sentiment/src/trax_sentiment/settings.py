@@ -43,8 +43,14 @@ class Settings:
     decay: bool = True
     """Lower the learning rate in a straight line, to zero at the end."""
 
+    calibrate: bool = True
+    """Correct the probabilities of `ngrams` on held-out texts. Small data trains 3 more times."""
+
+    favour_rare: Annotated[float, Meta(ge=0, le=1)] = 0.25
+    """After calibrating, raise rare classes: 0 not at all, 1 as if all were equally common."""
+
     validation_fraction: Annotated[float, Meta(gt=0, le=0.5)] = 0.05
-    """Training texts held out for the curves, 1,000 at most, if the data has no validation part."""
+    """Training texts held out, 1,000 at most, if the data has no validation part."""
 
     log_every: Annotated[Positive, Neutral] = 25
     """Steps between points of the curves."""

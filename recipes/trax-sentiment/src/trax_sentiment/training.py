@@ -30,15 +30,13 @@ def train(settings: Settings, run: Run) -> dict[str, float]:
         validation_ids = classifier.vocabulary.encode(validation.texts)
         test_ids = background.submit(classifier.vocabulary.encode, data.test.texts)
 
+        from .calibration import calibrate
         from .fitting import fit
 
-        fit(
-            classifier,
-            (training_ids, training.labels),
-            (validation_ids, validation.labels),
-            settings,
-            run,
-        )
+        parts = (training_ids, training.labels), (validation_ids, validation.labels)
+        fit(classifier, *parts, settings, run)
+        if settings.calibrate and uses_ngrams(settings, run):
+            calibrate(classifier, *parts, settings, run)
 
     with run.write_model() as folder:
         classifier.save(folder)
