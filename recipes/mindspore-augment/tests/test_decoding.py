@@ -73,13 +73,46 @@ def test_real_world_files_decode_as_in_pillow(tmp_path):
         np.testing.assert_array_equal(decode(data, name), by_pillow(data), name)
 
 
-@pytest.mark.parametrize(
-    "data",
-    [JPEG[:-2] + bytes(40) + JPEG[-2:], JPEG.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1)],
-    ids=["after the picture", "between segments"],
-)
-def test_padding_is_not_damage(data):
-    np.testing.assert_array_equal(decode(data, "padded.jpg"), by_pillow(JPEG))
+def test_a_palette_with_transparency_keeps_its_colours_quietly(recwarn):
+    data = encoded(picture(30, 30), "PNG", "P", transparency=bytes(range(200)))
+    pixels = decode(data, "logo.png")
+    assert not recwarn.list
+    np.testing.assert_array_equal(pixels, by_pillow(data))
+
+
+def with_blank_scan_fields(data):
+    at = data.index(b"\xff\xda") + 12
+    return data[:at] + b"\0" + data[at + 1 :]
+
+
+UNTIDY = {
+    "padding after the picture": lambda x: x[:-2] + bytes(40) + x[-2:],
+    "padding, then a preview": lambda x: x[:-2] + bytes(40) + x[-2:] + JPEG,
+    "padding between segments": lambda x: x.replace(b"\xff\xdb", b"\0\0\xff\xdb", 1),
+    "an unknown JFIF version": lambda x: x.replace(b"JFIF\0\1", b"JFIF\0\2"),
+    "part of a colour profile": lambda x: x[:20] + b"\xff\xe2\0\x14ICC_PROFILE\0\2\1abcd" + x[20:],
+    "blank scan fields": with_blank_scan_fields,
+}
+
+
+@pytest.mark.parametrize("untidy", UNTIDY.values(), ids=UNTIDY)
+def test_an_untidy_file_is_read_but_hides_no_damage(untidy):
+    np.testing.assert_array_equal(decode(untidy(JPEG), "sound.jpg"), by_pillow(JPEG))
+    with pytest.raises(InputError, match=r"damaged\.jpg"):
+        decode(untidy(JPEG[:-2000] + JPEG[-2:]), "damaged.jpg")
+
+
+@pytest.mark.parametrize("how", [{"progressive": True}, {"restart_marker_blocks": 3}])
+def test_an_untidy_file_in_several_pieces_is_read(how):
+    data = encoded(picture(200, 150), **how)
+    untidy = UNTIDY["padding between segments"](data)
+    np.testing.assert_array_equal(decode(untidy, "sound.jpg"), by_pillow(data))
+
+
+def with_bytes_left_in_a_scan():
+    data = encoded(picture(200, 150), progressive=True)
+    at = data.rindex(b"\xff\xc4")
+    return data[:at] + bytes(range(99)) + data[at:]
 
 
 def cut_short(**how):
@@ -93,6 +126,7 @@ DAMAGED = {
     "a piece missing": JPEG[:-500] + JPEG[-300:],
     "only a header": JPEG[:100],
     "progressive": cut_short(progressive=True),
+    "progressive, with bytes left over": with_bytes_left_in_a_scan(),
     "greyscale": cut_short(mode="L"),
     "CMYK": cut_short(mode="CMYK") + JPEG[-2:],
     "truncated PNG": PNG[:-20],

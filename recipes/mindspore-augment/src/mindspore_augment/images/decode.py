@@ -1,7 +1,6 @@
 """Bytes to RGB pixels, as timm gets them from Pillow, but with damage reported."""
 
 import io
-import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,11 +13,11 @@ from pinbook_shared.errors import InputError
 from ..kernels import Rgb
 from ..kernels.jpeg import Window
 from ..kernels.jpeg.window import decode_window
+from .damage import START_OF_IMAGE, means_damage, picture_alone
 
 # Where Pillow, and so timm, refuses an image.
 MAX_PIXELS = 178_956_970
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF")
-_START_OF_IMAGE, _END_OF_IMAGE = b"\xff\xd8", b"\xff\xd9"
 
 
 class Jpeg(NamedTuple):
@@ -40,7 +39,7 @@ Picture = Rgb | Jpeg
 
 
 def open_picture(data: bytes, name: str) -> Picture:
-    if data.startswith(_START_OF_IMAGE):
+    if data.startswith(START_OF_IMAGE):
         with suppress(ValueError, KeyError):
             height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
             if colours == "YCbCr" and 0 < height * width <= MAX_PIXELS:
@@ -51,7 +50,7 @@ def open_picture(data: bytes, name: str) -> Picture:
 def decode(data: bytes, name: str) -> Rgb:
     """The format is told by the content, and EXIF rotation is ignored."""
     try:
-        pixels = _decode_jpeg(data) if data.startswith(_START_OF_IMAGE) else None
+        pixels = _decode_jpeg(data) if data.startswith(START_OF_IMAGE) else None
         return _decode_with_pillow(data) if pixels is None else pixels
     except UnidentifiedImageError as error:
         cause = f"it is damaged, or is none of {', '.join(FORMATS)}" if data else "it is empty"
@@ -63,31 +62,27 @@ def decode(data: bytes, name: str) -> Rgb:
 
 def _decode_jpeg(data: bytes) -> Rgb | None:
     """None for a sound but unusual file, which is left to Pillow."""
+    with suppress(ValueError, KeyError):
+        return _decode_strictly(data)
+    # Pillow passes over libjpeg's warnings and fills the damaged part with rubbish.
+    picture = picture_alone(data)
     try:
-        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
-        if height * width > MAX_PIXELS:
-            raise Image.DecompressionBombError(
-                f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels"
-            )
-        pixels = simplejpeg.decode_jpeg(data, strict=True)
+        _decode_strictly(picture)
     except (ValueError, KeyError) as complaint:
-        # Pillow passes over libjpeg's warnings and fills the damaged part with rubbish.
-        if _means_damage(str(complaint), data):
+        if means_damage(str(complaint), picture):
             raise
-        return None
+    return None
+
+
+def _decode_strictly(data: bytes) -> Rgb | None:
+    height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+    if height * width > MAX_PIXELS:
+        raise Image.DecompressionBombError(
+            f"{width} x {height} is over the limit of {MAX_PIXELS:,} pixels"
+        )
+    pixels = simplejpeg.decode_jpeg(data, strict=True)
     # The two libraries turn four inks into RGB differently.
     return None if colours in ("CMYK", "YCCK") else pixels
-
-
-def _means_damage(complaint: str, data: bytes) -> bool:
-    spare = re.search(r"(\d+) extraneous bytes before marker 0x(\w\w)", complaint)
-    if not spare:
-        return "Corrupt JPEG data" in complaint or "Premature end" in complaint
-    if spare[2] != "d9":
-        return spare[2] in {f"d{restart}" for restart in range(8)}
-    # Some cameras pad the picture's data. Varied bytes left over mean the decoder lost its place.
-    end = data.find(_END_OF_IMAGE, data.rfind(b"\xff\xda"))
-    return len(set(data[end - int(spare[1]) : end])) > 1
 
 
 def _decode_with_pillow(data: bytes) -> Rgb:
@@ -95,4 +90,6 @@ def _decode_with_pillow(data: bytes) -> Rgb:
         if image.format == "PNG":
             # Decoding alone does not look at the checksums.
             Image.open(io.BytesIO(data), formats=["PNG"]).verify()
+        # Transparency does not change the colours, but Pillow warns of dropping it.
+        image.info.pop("transparency", None)
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
