@@ -129,6 +129,15 @@ def test_two_training_shards_make_one_batch_of_twice_the_size(photos, monkeypatc
         np.testing.assert_array_equal(epoch(photos, is_training=True)[0], whole[rank::2])
 
 
+def test_ranks_with_their_own_global_seeds_share_no_image(photos, monkeypatch):
+    seen = []
+    for rank in range(2):
+        monkeypatch.setattr(batches, "_global_seed", lambda rank=rank: 42 + rank)
+        images = epoch(photos, is_training=True, no_aug=True, num_shards=2, shard_id=rank)[0]
+        seen += [image.tobytes() for image in images]
+    assert len(set(seen)) == len(seen) == 16
+
+
 def test_memory_does_not_grow_with_the_epoch(photos):
     def peak(copies):
         images = batches.read_folder(photos).select(list(range(23)) * copies)

@@ -34,6 +34,8 @@ Labels = NDArray[Any]
 """int32 [batch], or float32 [batch, num_classes]."""
 MOST_PAIRS_IN_A_TASK = 8
 TINY_PIXELS = 80 * 80
+DEFAULT_SEED = 5489
+"""MindSpore's data set seed until `set_seed` is called."""
 
 
 class _Batch(NamedTuple):
@@ -51,6 +53,8 @@ class Batches:
         self._smoothing = options.smoothing()
         self._rank, self._ranks = options.shard()
         self._seed = _global_seed() if options.seed is None else options.seed
+        # Ranks must agree on the order, and scripts often call `set_seed(seed + rank)`.
+        self._order_seed = DEFAULT_SEED if options.seed is None and self._ranks > 1 else self._seed
         self._workers = min(options.num_parallel_workers, usable_cores())
         self.images = _open(root, options)
         if not len(self):
@@ -62,7 +66,7 @@ class Batches:
         self._load: Callable[[int], Picture] = self.images.open
         if options.cache:
             folder = cache_dir("derived", "images") if options.cache is True else options.cache
-            self._load = CachedImages(self.images, Path(folder), self._workers).load
+            self._load = CachedImages(self.images, Path(folder).expanduser(), self._workers).load
         self._rows = min(options.batch_size, len(self.images))
         self._buffers = Buffers((self.pipeline.splits, self._rows, 3, *options.size))
 
@@ -76,7 +80,7 @@ class Batches:
         key = (self._seed, series, number)
         order = np.arange(len(self.images))
         if self.options.is_training:
-            order = order[Draws(*key, "order").permutation(len(order))]
+            order = order[Draws(self._order_seed, series, number, "order").permutation(len(order))]
         order = order[self._rank :: self._ranks]
         size = self.options.batch_size
         workers = 1 if self._are_tiny(order[:4].tolist()) else self._workers
@@ -158,6 +162,5 @@ def _open(root: str | Path | ImageSet, options: Options) -> ImageSet:
 
 
 def _global_seed() -> int:
-    # Ranks must agree on the order, so there is no falling back on the clock.
     datasets = sys.modules.get("mindspore.dataset")
-    return datasets.config.get_seed() if datasets else 5489
+    return datasets.config.get_seed() if datasets else DEFAULT_SEED
