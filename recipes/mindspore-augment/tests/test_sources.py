@@ -125,6 +125,24 @@ def test_an_incomplete_set_of_records_is_an_error(records, harm, message):
         read_mindrecord(records[0].parent)
 
 
+def test_a_file_does_not_bring_in_a_numbered_neighbour(records):
+    for number, file in enumerate(records):
+        for ending in ("", ".db"):
+            shutil.move(f"{file}{ending}", file.with_name(f"fold{number}.mindrecord{ending}"))
+    with pytest.raises(InputError, match=r"whether fold0\.mindrecord and fold2\.mindrecord"):
+        read_mindrecord(records[0].with_name("fold1.mindrecord"))
+    assert len(read_mindrecord(records[0].parent)) == 23
+
+
+def test_a_tilde_is_the_home_folder(photos, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "photos").symlink_to(photos)
+    convert_to_mindrecord("~/photos", "~/records")
+    epoch("~/records", data_type="mindrecord", cache="~/cache")
+    assert {"cache", "records"} <= {path.name for path in tmp_path.iterdir()}
+
+
 def test_converting_overwrites_nothing(photos, records):
     with pytest.raises(InputError, match="already exists"):
         convert_to_mindrecord(photos, records[0].parent)

@@ -49,7 +49,8 @@ class _Description(msgspec.Struct):
 
 def convert_to_mindrecord(root: str | Path, destination: str | Path, shards: int = 1) -> list[Path]:
     """Write a folder of class folders into the new folder `destination`, whole or not at all."""
-    images, destination = read_folder(Path(root)), Path(destination).absolute()
+    root, destination = Path(root).expanduser(), Path(destination).expanduser().absolute()
+    images = read_folder(root)
     if destination.exists() and (destination.is_file() or any(destination.iterdir())):
         raise InputError(f"{destination} already exists; give a new or empty folder")
     if not 1 <= shards <= len(images):
@@ -68,7 +69,7 @@ def convert_to_mindrecord(root: str | Path, destination: str | Path, shards: int
             writer.set_page_size(min(max(page_size, _WRITE_BYTES), 256 << 20))
             writer.add_schema(SCHEMA, description)
             writer.add_index(["label"])
-            for records in _records(images, part.tolist(), Path(root)):
+            for records in _records(images, part.tolist(), root):
                 writer.write_raw_data(records)
             writer.commit()
         # MindSpore's writer drops a record that it dislikes, with only a warning.
@@ -112,7 +113,14 @@ def find_shards(root: Path) -> list[Path]:
             f"{root} holds several sets of MindRecord files ({', '.join(sorted(sets))}): "
             "give a file of the one you want"
         )
-    return [folder / name for names in sets.values() for name in naturally_sorted(list(names))]
+    shards = [name for names in sets.values() for name in naturally_sorted(list(names))]
+    # MindSpore numbers a set's files at the end. Other numbers may be shards, or separate folds.
+    if root.is_file() and len({name.rstrip("0123456789") for name in shards}) > 1:
+        raise InputError(
+            f"cannot tell whether {shards[0]} and {shards[-1]} in {folder} are one set: "
+            "give the folder if they are, or put each set in a folder of its own"
+        )
+    return [folder / name for name in shards]
 
 
 def _set_name(file_name: str) -> str:
