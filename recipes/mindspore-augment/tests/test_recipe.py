@@ -6,7 +6,7 @@ import tarfile
 
 import numpy as np
 import pytest
-from pictures import by_pillow, encoded, picture, write_classes
+from pictures import by_pillow, encoded, epoch, picture, write_classes
 from PIL import Image
 
 import mindspore_augment
@@ -107,6 +107,13 @@ def test_no_image_is_in_two_parts(tmp_path, layout):
     assert min(map(len, (train, validation, test))) > 1
     assert len(train | validation | test) == len(train) + len(validation) + len(test)
     assert all(file.startswith(str(tmp_path / layout[-1])) for file in parts.test.files)
+
+
+def test_new_photographs_replace_the_training_images_cache(tmp_path):
+    for seed, name in enumerate("bc"):
+        write_classes(tmp_path / "data", {name: 6, name * 2: 6}, 20 * seed)
+        epoch(read_parts(tmp_path / "data", 0.2).train, cache=tmp_path / "cache")
+    assert len(list(tmp_path.glob("cache/*/pixels"))) == 1
 
 
 def test_the_listed_flowers_are_taken_from_an_archive_of_the_official_shape(tmp_path):

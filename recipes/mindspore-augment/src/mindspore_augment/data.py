@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +78,13 @@ def read_parts(path: Path, validation_share: float) -> Parts:
         train, validation = train.split(validation_share)
     if not validation or len(train.images) < 2 or not (len(validation.images) and len(test.images)):
         raise InputError(f"{path} has too few different images to train, validate and test on")
-    return Parts(train.images, validation.images, test.images, fingerprint)
+    # With an origin, a part's cache is replaced when the data changes, not joined by another.
+    return Parts(
+        replace(train.images, origin=f"the training part of {path.absolute()}"),
+        replace(validation.images, origin=f"the validation part of {path.absolute()}"),
+        test.images,
+        fingerprint,
+    )
 
 
 def read_test_images(path: Path, classes: Sequence[str]) -> ImageSet:

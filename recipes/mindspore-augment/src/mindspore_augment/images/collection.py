@@ -26,7 +26,7 @@ class ImageSet:
     """For records inside files: each one's offset and length."""
     record_names: Sequence[str] | None = None
     origin: str | None = None
-    """The folder or file that this is all of."""
+    """Where it came from, such as its folder. Each origin has one cache."""
 
     def __len__(self) -> int:
         return len(self.files)
