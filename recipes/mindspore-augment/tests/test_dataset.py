@@ -10,7 +10,7 @@ import pytest
 from mindspore import nn
 from pictures import write_classes
 
-from mindspore_augment import create_imagenet_loader
+from mindspore_augment import create_imagenet_loader, write_contact_sheet
 from pinbook_shared.errors import InputError
 
 
@@ -93,6 +93,13 @@ def test_model_train_and_eval_accept_it(photos, changes):
     before = model.eval(evaluation)["loss"]
     model.train(3, training(photos, **changes))
     assert model.eval(evaluation)["loss"] < before
+
+
+def test_the_contact_sheet_reaches_the_augmented_splits(photos, tmp_path):
+    for policy in ("augmix-m1", "augmix-m9"):
+        loader = training(photos, auto_augment=policy, num_aug_splits=3)
+        write_contact_sheet(loader, tmp_path / policy, rows=1, columns=4)
+    assert (tmp_path / "augmix-m1").read_bytes() != (tmp_path / "augmix-m9").read_bytes()
 
 
 def test_a_damaged_image_is_named_through_mindspore(tmp_path):

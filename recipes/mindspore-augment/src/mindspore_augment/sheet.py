@@ -27,7 +27,9 @@ def write_contact_sheet(
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
     options = loader.batches.options
     for row, (images, labels) in enumerate(islice(_endless(loader.batches), rows)):
-        for column, (image, label) in enumerate(zip(images[:columns], labels, strict=False)):
+        # From all along the batch: with splits, or `re_split`, its start is left unaugmented.
+        shown = np.linspace(0, len(images) - 1, min(columns, len(images))).round().astype(int)
+        for column, (image, label) in enumerate(zip(images[shown], labels[shown], strict=True)):
             levels = 255 * (image.transpose(1, 2, 0) * options.std + options.mean)
             tile = Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
             zoom = TILE / max(tile.size)
