@@ -1,7 +1,7 @@
 """Train a ResNet on augmented images."""
 
-import itertools
 import math
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from .loader import create_imagenet_loader
 from .samples import digits_folder
 from .settings import Settings
 from .sheet import write_contact_sheet
+
+if TYPE_CHECKING:
+    from mindspore import Parameter
 
 CHECKPOINT_FILE = "state.safetensors"
 SHEET_FILE = "augmented.png"
@@ -74,17 +77,7 @@ def train(settings: Settings, run: Run) -> dict[str, float]:
     steps = len(loader)
     trained = network.parameters_from_stage(settings.frozen_stages)
     rates = learning_rates(settings.learning_rate, settings.epochs * steps)
-    groups = []
-    for in_head, decays in itertools.product((True, False), repeat=2):
-        members = [
-            x for x in trained if (x.name.startswith("fc."), x.ndim > 1) == (in_head, decays)
-        ]
-        rate = (rates if in_head else rates * settings.body_rate).tolist()
-        if members:
-            groups.append(
-                {"params": members, "lr": rate, "weight_decay": settings.weight_decay * decays}
-            )
-    optimiser = nn.AdamWeightDecay(groups, rates.tolist())
+    optimiser = nn.AdamWeightDecay(parameter_groups(trained, rates, settings), rates.tolist())
     # It takes whole labels and the loader's mixed ones alike.
     cross_entropy = nn.CrossEntropyLoss()
 
@@ -130,7 +123,24 @@ def train(settings: Settings, run: Run) -> dict[str, float]:
     return score(network, validation, "validation") | score(network, test, "test")
 
 
+def parameter_groups(
+    parameters: list["Parameter"], rates: np.ndarray, settings: Settings
+) -> list[dict[str, Any]]:
+    """The classifier learns at the full rate. Biases and batch norms are not decayed."""
+    head = [each for each in parameters if each.name.startswith("fc.")]
+    body = [each for each in parameters if not each.name.startswith("fc.")]
+    groups: list[dict[str, Any]] = []
+    for part, rate in ((head, rates), (body, rates * settings.body_rate)):
+        weights = [each for each in part if each.ndim > 1]
+        others = [each for each in part if each.ndim == 1]
+        for members, decay in ((weights, settings.weight_decay), (others, 0.0)):
+            if members:
+                groups.append({"params": members, "lr": rate.tolist(), "weight_decay": decay})
+    return groups
+
+
 def learning_rates(peak: float, steps: int) -> np.ndarray:
+    """One for each step: a linear warm-up, then a cosine."""
     step, warm_up = np.arange(steps), steps // 10
     rising = (step + 1) / (warm_up + 1)
     falling = (1 + np.cos(np.pi * (step - warm_up) / (steps - warm_up))) / 2
