@@ -78,8 +78,9 @@ def _native_batches(case: Case, root: Path) -> Any:
         data = ds.ImageFolderDataset(str(root), num_parallel_workers=WORKERS, shuffle=training)
     if training:
         crop = vision.RandomCropDecodeResize(case.size, interpolation=method)
+        # timm picks two operations and applies each half the time. MindSpore applies all.
         colours = (
-            vision.RandAugment(2, 9, 11, method) if full else vision.RandomColorAdjust(*[0.4] * 3)
+            vision.RandAugment(1, 9, 11, method) if full else vision.RandomColorAdjust(*[0.4] * 3)
         )
         steps = [crop, vision.RandomHorizontalFlip(), colours]
     else:
