@@ -99,17 +99,18 @@ class Recipe(Generic[S]):
         self, run_dir: str | Path, source: str | Path, /, **changes: Any
     ) -> Iterator[dict[str, Any]]:
         """One result for each example in `source`, in its order."""
-        saved = self.load(Path(run_dir), changes)
+        saved = self.load(run_dir, changes)
         return self._module("inference").predict(saved, Path(source))
 
     def evaluate(
         self, run_dir: str | Path, data: str | Path, /, **changes: Any
     ) -> dict[str, float]:
         """The run's metrics on other labelled data."""
-        saved = self.load(Path(run_dir), changes)
+        saved = self.load(run_dir, changes)
         return self._module("inference").evaluate(saved, Path(data))
 
-    def load(self, folder: Path, changes: Mapping[str, Any] | None = None) -> SavedRun[S]:
+    def load(self, run_dir: str | Path, changes: Mapping[str, Any] | None = None) -> SavedRun[S]:
+        folder = Path(run_dir)
         record = read_finished_record(folder)
         if record.recipe != self.manifest.name:
             raise InputError(f"{folder} is a run of {record.recipe}, not of {self.manifest.name}")
