@@ -99,6 +99,19 @@ def test_it_follows_the_users_modules(source, monkeypatch):
     assert len(found) == 2
 
 
+def test_it_follows_a_submodule_that_the_hook_has_yet_to_import(tmp_path, monkeypatch):
+    (tmp_path / "own_package").mkdir()
+    monkeypatch.syspath_prepend(tmp_path)
+    source = "def hook(g):\n    from own_package import part\n    return g.x * part.K"
+    found = set()
+    for factor in (1, 1, 20):
+        (tmp_path / "own_package" / "part.py").write_text(f"K = {factor}")
+        found.add(fingerprint_of(source))
+        for name in ("own_package", "own_package.part"):
+            sys.modules.pop(name, None)
+    assert len(found) == 2
+
+
 def test_what_cannot_be_looked_into_always_counts_as_changed():
     source = "state = (n for n in range(3))\nhook = lambda g: next(state)"
     assert fingerprint_of(source) != fingerprint_of(source)

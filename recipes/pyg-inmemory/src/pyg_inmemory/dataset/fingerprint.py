@@ -6,7 +6,6 @@ Pickle will not do. It names a function without its body, and its bytes vary bet
 import copyreg
 import dis
 import functools
-import importlib
 import importlib.util
 import io
 import logging
@@ -113,11 +112,12 @@ def _function_parts(function: FunctionType) -> Iterator[Any]:
         return
     instructions = list(_instructions(function.__code__))
     names = sorted({step.argval for step in instructions if step.opcode in dis.hasname})
+    taken = [step.argval for step in instructions if step.opname == "IMPORT_FROM"]
     for step in instructions:
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             captured.append(function.__globals__.get(step.argval))
         elif step.opname == "IMPORT_NAME":
-            captured += _own_modules(step.argval, function.__globals__.get("__package__"))
+            captured += _own_modules(step.argval, taken, function.__globals__.get("__package__"))
     for value in captured:
         yield from _used_parts(value, names)
 
@@ -140,13 +140,14 @@ def _used_parts(value: Any, names: list[str]) -> Iterator[Any]:
             yield from _used_parts(vars(value)[name], [other for other in names if other != name])
 
 
-def _own_modules(name: str, package: str | None) -> list[ModuleType]:
+def _own_modules(name: str, taken: list[str], package: str | None) -> list[ModuleType]:
     """Import what the function would import when called, unless that is an installed library."""
     modules = []
     for candidate in (name, f"{package}.{name}".rstrip(".") if package else ""):
         with suppress(ImportError):
             if candidate and not _is_installed(candidate):
-                modules.append(importlib.import_module(candidate))
+                __import__(candidate, fromlist=taken)  # `from own import part` may name a module.
+                modules.append(sys.modules[candidate])
     return modules
 
 
