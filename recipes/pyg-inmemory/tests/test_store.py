@@ -100,6 +100,43 @@ def test_a_hook_that_counts_its_calls_is_unchanged(root):
     assert len(calls) == 6
 
 
+@pytest.mark.parametrize(
+    "first",
+    [{}, {"edges": [[2, 3, 4], [3, 4, 2]]}, {"edges": [[1, 2], [3, 4]]}],
+    ids=["categories", "base", "layout"],
+)
+def test_hooks_see_each_graph_once_and_in_its_final_form(tmp_path, monkeypatch, first):
+    monkeypatch.setattr(workers, "CHUNK_FILES", 1)
+    graphs = [path_graph(n, node_label=[n] * n) for n in (5, 6, 7)]
+    write(tmp_path, graphs[0] | first, *graphs[1:])
+    seen, widths = set(), []
+
+    def is_new(graph):
+        widths.append(graph.num_features)
+        return graph.num_nodes not in seen and not seen.add(graph.num_nodes)
+
+    assert sizes(MatGraphDataset(tmp_path, pre_filter=is_new)) == [5, 6, 7]
+    assert widths == [5, 5, 5]
+
+
+def test_a_subclass_may_choose_its_files(root):
+    class Chosen(MatGraphDataset):
+        raw_file_names = ("g2.mat", "g5.mat")
+
+    class Elsewhere(MatGraphDataset):
+        raw_dir = str(write(root / "other", path_graph(20)) / "raw")
+
+    class Downloaded(MatGraphDataset):
+        raw_file_names = "g1.mat"
+
+        def download(self):
+            write(Path(self.root), path_graph(30))
+
+    assert sizes(Downloaded(root / "new")) == [30]
+    assert len(MatGraphDataset(root)) == 6
+    assert (sizes(Chosen(root)), sizes(Elsewhere(root))) == ([5, 8], [20])
+
+
 class Stacked(Data):
     def __cat_dim__(self, key, value, *args, **kwargs):
         return None if key == "matrix" else super().__cat_dim__(key, value, *args, **kwargs)

@@ -47,7 +47,7 @@ class MatGraphDataset(InMemoryDataset):
         self._root = Path(root).expanduser().absolute()
         super().__init__(str(self._root), transform, pre_transform, pre_filter, log, force_reload)
         self._places = [Path(processed_dir).absolute()] if processed_dir else self._usual_places()
-        self.open_processed(RawFiles.scan(self._source))
+        self.open_processed(self._scan())
 
     @property
     def raw_dir(self) -> str:
@@ -55,7 +55,8 @@ class MatGraphDataset(InMemoryDataset):
 
     @property
     def raw_file_names(self) -> list[str]:
-        return sorted(list_names(self._source), key=natural_key) if self._source.exists() else []
+        source = self._source if self._source.is_file() else Path(self.raw_dir)
+        return sorted(list_names(source), key=natural_key) if source.exists() else []
 
     @property
     def processed_dir(self) -> str:
@@ -110,6 +111,13 @@ class MatGraphDataset(InMemoryDataset):
     def _source(self) -> Path:
         raw = self._root / "raw"
         return raw if raw.is_dir() or self.has_download else self._root
+
+    def _scan(self) -> RawFiles:
+        """A subclass may choose its folder or its files, as that of any PyG data set may."""
+        if type(self) is MatGraphDataset:
+            return RawFiles.scan(self._source)
+        names = self.raw_file_names
+        return RawFiles.scan(Path(self.raw_dir), [names] if isinstance(names, str) else names)
 
     def _usual_places(self) -> list[Path]:
         in_cache = cache_dir("derived", "pyg-inmemory", combine([os.fsencode(self._root)]))

@@ -34,6 +34,8 @@ def process(
     changes them, that pass only finishes the survey, and the next writes with what it found.
     """
     survey = Survey(options)
+    if pre_transform is not None or pre_filter is not None:
+        _settle(survey, raw)
     while True:
         assumed, steady = None, True
         digests: list[bytes] = []
@@ -61,6 +63,17 @@ def process(
                     "edge_layout": survey.shown_layout(),
                     "node_categories": assumed.node_categories,
                 }
+
+
+def _settle(survey: Survey, raw: RawFiles) -> None:
+    """Read without writing, so that the user's hooks see each graph once, and in its final form."""
+    settled = False
+    while not settled:
+        with closing(read_chunks(raw, survey.options, survey.layout)) as chunks:
+            for chunk in chunks:
+                survey.add(chunk)
+        settled = survey.conventions() is not None
+        survey.conclude()
 
 
 def _tensors(chunk: Chunk, conventions: Conventions, options: MatOptions) -> Collated:

@@ -63,8 +63,8 @@ class RawFiles:
     """A digest of those, the inodes and the times. If it is the same, the content is."""
 
     @classmethod
-    def scan(cls, source: Path) -> "RawFiles":
-        names = sorted(list_names(source))
+    def scan(cls, source: Path, chosen: Iterable[str] | None = None) -> "RawFiles":
+        names = sorted(list_names(source) if chosen is None else set(chosen))
         if not names:
             raise InputError(f"{source} holds no .mat files")
         folder = source.parent if source.is_file() else source
