@@ -1,5 +1,7 @@
 """PyG's DataLoader is the oracle: GraphLoader must give its batches, whichever path it takes."""
 
+import weakref
+
 import pytest
 import torch
 import torch_geometric.transforms as T
@@ -13,6 +15,7 @@ from torch_geometric.datasets import FakeDataset
 from torch_geometric.loader import DataLoader
 
 from pyg_inmemory import GraphLoader
+from pyg_inmemory.comparison import exhaust
 from pyg_inmemory.loader import gathering
 
 
@@ -254,6 +257,18 @@ def test_changes_to_the_data_set_reach_a_loader_that_exists():
         assert_same_epoch(ours, theirs)
 
 
+@pytest.mark.parametrize("kind", ["Subset", "slice"])
+def test_a_selection_that_is_edited_in_place_reaches_a_loader_that_exists(kind):
+    dataset = in_memory(plain_graphs())
+    subset = Subset(dataset, [0, 1, 2]) if kind == "Subset" else dataset[[0, 1, 2]]
+    chosen = subset.indices if kind == "Subset" else subset.indices()
+    ours, theirs = both(subset, batch_size=2)
+    for change in (chosen.reverse, lambda: chosen.remove(2), lambda: chosen.extend([5, 4])):
+        assert ours.fallback_reason is None
+        change()
+        assert_same_epoch(ours, theirs)
+
+
 def test_writing_to_a_batch_changes_nothing_else():
     ours, theirs = both(in_memory(plain_graphs()), batch_size=1, follow_batch=["x"])
     for batch in ours:
@@ -276,6 +291,21 @@ def test_large_batches_use_threads_and_never_a_buffer_that_is_held(source, tmp_p
     for _ in range(3):
         # Only views survive each batch, so its buffers look free to a careless pool.
         assert_same(*([(b.x[1:], b.edge_index[1]) for b in loader] for loader in (ours, theirs)))
+
+
+def test_a_short_last_batch_does_not_cost_the_next_epoch_its_buffers(monkeypatch):
+    monkeypatch.setattr(gathering, "LARGE_BYTES", 16)
+    loader = GraphLoader(in_memory(plain_graphs(1) * 11), batch_size=5)
+
+    def buffers():
+        return [weakref.ref(buffer) for buffer in loader._source.plan()._fields["x"].gather._spare]
+
+    exhaust(loader)
+    first = buffers()
+    exhaust(loader)
+    assert len(first) == 2
+    assert {id(buffer()) for buffer in first} == {id(buffer()) for buffer in buffers()}
+    assert max(len(buffer()) for buffer in first) == min(len(buffer()) for buffer in first)
 
 
 def test_mat_graphs_reach_spawned_workers_with_their_changes(tmp_path):

@@ -3,8 +3,9 @@
 import os
 import weakref
 from collections import deque
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -20,6 +21,26 @@ MAX_NARROWED = 128 << 20
 """Indices in all, so that the copy never takes more than 256 MiB."""
 
 
+class Copies(list[tuple[Future[None], Callable[[], None]]]):
+    """Other threads start on a batch's large copies while this one does the rest of the batch."""
+
+    def start(self, job: Callable[[], None]) -> None:
+        helpers = min(torch.get_num_threads(), MAX_THREADS) - 1
+        if helpers:
+            self.append((_threads(os.getpid(), helpers).submit(job), job))
+        else:
+            job()
+
+    def finish(self) -> None:
+        """Work from the far end of the queue, until meeting the other threads."""
+        for future, job in reversed(self):
+            if future.cancel():
+                job()
+        for future, _ in self:
+            if not future.cancelled():
+                future.result()
+
+
 class Gatherer:
     def __init__(self, source: np.ndarray, width: int, dtype: np.dtype) -> None:
         """`source` is rows of items of `width` numbers. The batches' numbers are of `dtype`."""
@@ -31,7 +52,10 @@ class Gatherer:
         # A training loop holds one batch while the next is made.
         self._spare: deque[np.ndarray] = deque(maxlen=2)
 
-    def __call__(self, starts: np.ndarray, bounds: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    def __call__(
+        self, starts: np.ndarray, bounds: np.ndarray, shifts: np.ndarray, copies: Copies
+    ) -> np.ndarray:
+        """The result is filled only once `copies` has finished."""
         shape = self._rows, bounds.item(-1) * self._width
         size = shape[0] * shape[1] * self._dtype.itemsize
         inputs = (self._source, self._width, starts, bounds, shifts)
@@ -40,12 +64,10 @@ class Gatherer:
             self._copy(out, *inputs, 0, len(starts))
             return out
         out = self._lend(size).reshape(shape)
-        parts = min(2 * size // LARGE_BYTES, torch.get_num_threads(), MAX_THREADS)
-        mine, *others = pairwise(np.searchsorted(bounds, np.linspace(0, bounds[-1], parts + 1)))
-        helping = [_threads(os.getpid()).submit(self._copy, out, *inputs, *cut) for cut in others]
-        self._copy(out, *inputs, *mine)
-        for helper in helping:
-            helper.result()
+        parts = min(size // LARGE_BYTES, MAX_THREADS)
+        cuts = bounds.searchsorted([bounds.item(-1) * part // parts for part in range(parts + 1)])
+        for cut in pairwise(cuts.tolist()):
+            copies.start(partial(self._copy, out, *inputs, *cut))
         return out
 
     def _lend(self, size: int) -> np.ndarray:
@@ -54,7 +76,7 @@ class Gatherer:
             buffer = self._spare.pop()
         except IndexError:
             buffer = np.empty(0, np.uint8)
-        if not size <= len(buffer) <= 2 * size:
+        if len(buffer) < size:
             buffer = np.empty(size + size // 8, np.uint8)
         # Through a memoryview, so that every view and tensor keeps `lent` alive, not `buffer`.
         lent = np.frombuffer(buffer.data[:size], self._dtype)
@@ -71,6 +93,6 @@ def narrowed(indices: np.ndarray, graphs: int) -> np.ndarray:
 
 
 @cache
-def _threads(process: int) -> ThreadPoolExecutor:
+def _threads(process: int, count: int) -> ThreadPoolExecutor:
     """One pool for each process, because threads do not survive a fork."""
-    return ThreadPoolExecutor(MAX_THREADS - 1, thread_name_prefix="GraphLoader")
+    return ThreadPoolExecutor(count, thread_name_prefix="GraphLoader")

@@ -30,6 +30,7 @@ class GraphLoader(DataLoader):
         source = vars(self).get("_source")
         if source is None or source.collater is not self.collate_fn:
             source = self._source = _BatchSource(self.dataset, self.collate_fn)
+        source.notice_edited_selections()
         plan = source.plan()
         return plan if isinstance(plan, str) else None
 
@@ -49,12 +50,13 @@ def _unchanged(batch: Any) -> Any:
 class _BatchSource:
     """Stands in for the data set, and answers a list of indices with a finished batch."""
 
-    __slots__ = ("_original", "_plan", "_state", "collater")
+    __slots__ = ("_original", "_plan", "_selections", "_state", "collater")
 
     def __init__(self, dataset: Any, collater: Collater) -> None:
         self._original, self.collater = dataset, collater
         self._plan: BatchPlan | str = ""
         self._state: tuple[list[Any], list[Any]] = ([], [])
+        self._selections: list[np.ndarray] = []
 
     def __getitems__(self, indices: Sequence[int]) -> Any:
         plan = self.plan()
@@ -63,6 +65,15 @@ class _BatchSource:
             if numbers.ndim == 1 and numbers.dtype.kind == "i":
                 return plan.batch(numbers)
         return self.collater([self._original[index] for index in indices])
+
+    def notice_edited_selections(self) -> None:
+        """Code such as `subset.indices.remove(7)` shows only in the values. Call once an epoch."""
+        dataset, selections = _unwrap(self._original)
+        selections.append(getattr(dataset, "_indices", None))
+        editable = [chosen for chosen in selections if not isinstance(chosen, range | None)]
+        now = [np.asarray(chosen).copy() for chosen in editable]
+        if len(now) != len(self._selections) or not all(map(np.array_equal, now, self._selections)):
+            self._selections, self._state = now, ([], [])
 
     def plan(self) -> BatchPlan | str:
         """The plan for the data set as it is now, or the reason why there is none."""

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch_geometric.data import Batch, InMemoryDataset
 
-from .gathering import Gatherer, narrowed
+from .gathering import Copies, Gatherer, narrowed
 from .kernels import graph_numbers
 from .survey import (
     UnsupportedError,
@@ -38,10 +38,10 @@ class _TensorField:
     increment_shape: tuple[int, ...]
 
     def cut(
-        self, starts: np.ndarray, bounds: np.ndarray, sums: np.ndarray
+        self, starts: np.ndarray, bounds: np.ndarray, sums: np.ndarray, copies: Copies
     ) -> tuple[torch.Tensor, torch.Tensor]:
         shifts = sums[self.increments]
-        out = self.gather(starts, bounds, shifts)
+        out = self.gather(starts, bounds, shifts, copies)
         value = torch.from_numpy(out.reshape(*self.before, bounds[-1], *self.after))
         if self.increment_shape:
             added = np.ascontiguousarray(shifts.T[:-1]).reshape(-1, *self.increment_shape)
@@ -96,12 +96,13 @@ class BatchPlan:
         fields: dict[str, Any] = {}
         slices: dict[str, torch.Tensor] = {}
         increments: dict[str, torch.Tensor | None] = {}
+        copies = Copies()
         for row, (key, field) in enumerate(self._fields.items()):
             starts, bounds = picked[self._summed + row], sums[row]
             if isinstance(field, list):
                 fields[key], increments[key] = [field[graph] for graph in starts.tolist()], None
             else:
-                fields[key], increments[key] = field.cut(starts, bounds, sums)
+                fields[key], increments[key] = field.cut(starts, bounds, sums, copies)
             slices[key] = torch.from_numpy(bounds)
             if key in self._followed:
                 fields[f"{key}_batch"] = graph_numbers(bounds)
@@ -116,6 +117,7 @@ class BatchPlan:
                 fields["num_nodes"] = int(bounds[-1])
             fields["batch"], fields["ptr"] = graph_numbers(bounds), torch.from_numpy(bounds)
         private.update(_mapping=fields, _num_graphs=count, _slice_dict=slices, _inc_dict=increments)
+        copies.finish()
         return batch
 
 
