@@ -2,6 +2,7 @@
 
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -50,6 +51,7 @@ def _draw(graph: Data, categories: int, axes: Axes) -> None:
     has_plane = "pos" in graph and graph.pos.size(1) > 1
     points = graph.pos[:shown, -2:].numpy() if has_plane else _layout(shown, edges)
     x = graph.x[:shown].numpy()
+    colours: dict[str, Any]
     if categories:
         colours = {
             "c": x[:, -categories:].argmax(axis=1) % 10,
@@ -60,7 +62,7 @@ def _draw(graph: Data, categories: int, axes: Axes) -> None:
     else:
         colours = {"c": x[:, 0], "cmap": "viridis_r"}
     axes.add_collection(LineCollection(list(points[edges]), colors="0.6", linewidths=0.8, zorder=1))
-    axes.scatter(*points.T, s=min(40, 2000 / shown), zorder=2, **colours)
+    axes.scatter(points[:, 0], points[:, 1], s=min(40, 2000 / shown), zorder=2, **colours)
     axes.set_aspect("equal", adjustable="datalim")
 
 
