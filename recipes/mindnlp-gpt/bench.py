@@ -19,15 +19,25 @@ from pinbook_shared.console import note
 from pinbook_shared.data import read_labelled_text
 
 BENCHMARKS = Path(__file__).parent / "benchmarks"
-LAYERS, WIDTH = 12, 768
+LAYERS, WIDTH, BATCH_SIZE = 12, 768, 4
+
+
+def padding(lengths: np.ndarray) -> float:
+    """The share of padding when texts of these lengths are batched in this order."""
+    return 1 - lengths.mean() / lengths.reshape(-1, BATCH_SIZE).max(axis=1).mean()
 
 
 def typical_reviews(data: Path, count: int) -> list[np.ndarray]:
-    """Reviews at even steps through the range of lengths, shuffled, so that a few are fair."""
-    texts = sorted(read_labelled_text(data).train.texts, key=len)
-    places = (np.random.default_rng(0).permutation(count) + 0.5) / count
-    chosen = [texts[int(place * len(texts))] for place in places]
-    return encode(load_tokenizer(pretrained_folder()), chosen, 512)
+    """A few reviews with the lengths of a large sample, in an order that has its padding too."""
+    texts = np.resize(np.array(read_labelled_text(data).train.texts[:2000], object), 2000)
+    sample = encode(load_tokenizer(pretrained_folder()), texts.tolist(), 512)
+    usual_padding = padding(np.array([len(ids) for ids in sample]))
+    sample.sort(key=len)
+    chosen = [sample[int((place + 0.5) / count * len(sample))] for place in range(count)]
+    lengths, random = np.array([len(ids) for ids in chosen]), np.random.default_rng(0)
+    orders = [random.permutation(count) for _ in range(100)]
+    order = min(orders, key=lambda order: abs(padding(lengths[order]) - usual_padding))
+    return [chosen[place] for place in order]
 
 
 def needed_operations(length: int) -> float:
@@ -104,10 +114,10 @@ def compare_answers(scratch: Path, peers: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="labelled text; by default IMDB is downloaded")
-    parser.add_argument("--reviews", type=int, default=8, help="how many to time (default 8)")
+    parser.add_argument("--batches", type=int, default=2, help="how many to time (default 2)")
     options = parser.parse_args()
     reviews = typical_reviews(
-        options.data or recipe.manifest.sources["imdb"].fetch(), options.reviews
+        options.data or recipe.manifest.sources["imdb"].fetch(), options.batches * BATCH_SIZE
     )
     peers = os.environ["PINBOOK_ADDON_PYTHON"]
     with tempfile.TemporaryDirectory() as scratch:

@@ -50,9 +50,10 @@ def as_the_tutorial(work: Workload) -> None:
         float(loss)
 
     model.set_train(True)
-    train(work.warm_up)
+    train(work.longest)
     training = seconds(train, work.batches())
     model.set_train(False)
+    float(forward(work.reviews[:1]))
     inference = seconds(lambda rows: float(forward(rows)), work.batches())
     report(f"the tutorial ({work.padding():.0%} padding)", training, inference)
 

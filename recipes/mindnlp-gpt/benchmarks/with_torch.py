@@ -27,14 +27,17 @@ def main(work: Workload) -> None:
         optimizer.step()
         optimizer.zero_grad()
 
-    train(work.warm_up)
-    for name, by_length in [("transformers", False), ("transformers, by length", True)]:
+    train(work.longest)
+    ways = {"transformers": work, "transformers, by length": work.by_length()}
+    for name in ways:
+        work = ways[name]
         model.train()
-        training = seconds(train, work.batches(by_length))
+        training = seconds(train, work.batches())
         model.eval()
         with torch.inference_mode():
-            inference = seconds(forward, work.batches(by_length))
-        report(f"{name} ({work.padding(by_length):.0%} padding)", training, inference)
+            forward(work.reviews[:1])
+            inference = seconds(forward, work.batches())
+        report(f"{name} ({work.padding():.0%} padding)", training, inference)
 
 
 if __name__ == "__main__":

@@ -36,19 +36,19 @@ class Workload:
     def longest(self) -> Rows:
         return np.arange(len(self.reviews), len(self.texts))
 
-    @property
-    def warm_up(self) -> Rows:
-        """For those that pad. If one review fills 512 tokens, they reach their peak anyway."""
-        lengths = [len(self.texts[row]) for row in self.reviews]
-        return self.longest if max(lengths) < 512 else np.array([np.argmin(lengths)])
+    def batches(self) -> list[Rows]:
+        return np.split(self.reviews, range(BATCH_SIZE, len(self.reviews), BATCH_SIZE))
 
-    def padding(self, by_length: bool = False) -> float:
-        masks = [self.padded(rows)[1] for rows in self.batches(by_length)]
+    def padding(self) -> float:
+        masks = [self.padded(rows)[1] for rows in self.batches()]
         return 1 - sum(mask.sum() for mask in masks) / sum(mask.size for mask in masks)
 
-    def batches(self, by_length: bool = False) -> list[Rows]:
-        rows = sorted(self.reviews, key=lambda row: len(self.texts[row]) if by_length else row)
-        return np.split(np.array(rows), range(BATCH_SIZE, len(rows), BATCH_SIZE))
+    def by_length(self) -> "Workload":
+        """The same tokens in batches of one length, as grouping a whole data set would give."""
+        reviews = sorted(self.texts[:-BATCH_SIZE], key=len)
+        batches = [np.concatenate([reviews[row] for row in rows]) for rows in self.batches()]
+        evened = [text for tokens in batches for text in np.array_split(tokens, BATCH_SIZE)]
+        return Workload(self.model, evened + self.texts[-BATCH_SIZE:])
 
     def padded(self, rows: Rows) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Token ids, their mask, and labels."""

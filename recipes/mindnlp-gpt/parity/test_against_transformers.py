@@ -6,9 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-import torch
-from tokenizers import Tokenizer
-from transformers import AutoModelForSequenceClassification
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 BENCHMARKS = Path(__file__).parent.parent / "benchmarks"
 
@@ -48,8 +46,7 @@ def test_transformers_loads_a_runs_model_and_agrees_with_predict(tmp_path):
     predicted = json.loads(output_of(*runner, "predict", tmp_path / "run", tmp_path / "new.txt"))
 
     model = AutoModelForSequenceClassification.from_pretrained(tmp_path / "run/model")
-    ids = Tokenizer.from_file(str(tmp_path / "run/model/tokenizer.json")).encode(text).ids
-    ids = [model.config.bos_token_id, *ids, model.config.eos_token_id]
-    probabilities = model(torch.tensor([ids])).logits.detach()[0].softmax(0)
+    inputs = AutoTokenizer.from_pretrained(tmp_path / "run/model")(text, return_tensors="pt")
+    probabilities = model(**inputs).logits.detach()[0].softmax(0)
     assert model.config.id2label[int(probabilities.argmax())] == predicted["label"]
     assert float(probabilities.max()) == pytest.approx(predicted["probability"], abs=1e-5)

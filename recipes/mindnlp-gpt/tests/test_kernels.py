@@ -8,7 +8,7 @@ from mindnlp_gpt import accelerate
 from mindnlp_gpt.fast import machine
 from mindnlp_gpt.fast.cells import FastBlock, make_room_for_kernels, seed_dropout
 from mindnlp_gpt.fast.operators import CausalAttention, Dropout, Gelu, product
-from mindnlp_gpt.model import classify
+from mindnlp_gpt.model import classify, freeze, hidden_states
 
 random = np.random.default_rng(0)
 
@@ -17,7 +17,7 @@ def stock_model(**changes):
     make_room_for_kernels()
     mindspore.set_seed(0)
     shape = {"vocab_size": 50, "n_embd": 24, "n_head": 3, "n_layer": 2, "pad_token_id": 0}
-    model = GPTForSequenceClassification(GPTConfig(**shape, initializer_range=0.3, **changes))
+    model = GPTForSequenceClassification(GPTConfig(**(shape | changes), initializer_range=0.3))
     for weight in model.trainable_params():
         if weight.ndim == 1:  # Ones and zeros would hide a mistake.
             ops.assign(weight, Tensor(random.uniform(0.5, 1.5, weight.shape), mindspore.float32))
@@ -64,6 +64,23 @@ def test_logits_and_gradients_equal_mindnlps_own(lengths, cores, monkeypatch):
         for each in found
     ]
     assert errors == pytest.approx([0, 0, 0], abs=1e-4)
+
+
+def test_gradients_above_frozen_layers_equal_mindnlps_own():
+    model, (ids, mask) = stock_model(n_layer=3), batch([3, 64, 65])
+    _, *whole = with_gradients(
+        model, lambda: model(Tensor(ids), attention_mask=Tensor(mask)).logits
+    )
+    expected = dict(zip([each.name for each in model.trainable_params()], whole, strict=True))
+
+    freeze(accelerate(model), 1)
+    stored = hidden_states(model, ids, mask, 0, 1).asnumpy()
+    _, *found = with_gradients(model, lambda: classify(model, stored, mask, first_layer=1))
+
+    assert 0 < len(found) < len(whole)
+    for weight, gradient in zip(model.trainable_params(), found, strict=True):
+        reference = expected[weight.name]
+        assert np.abs(gradient - reference).max() < 1e-4 * np.abs(reference).max()
 
 
 def test_gradients_use_the_dropout_masks_of_the_forward_pass():

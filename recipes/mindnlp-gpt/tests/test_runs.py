@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from mindnlp.transformers import PreTrainedTokenizerFast
 from safetensors.numpy import load_file
 
 import mindnlp_gpt
@@ -11,7 +12,7 @@ from mindnlp_gpt.batches import Examples
 from mindnlp_gpt.estimate import forward_passes, in_words
 from mindnlp_gpt.model import pretrained_model
 from mindnlp_gpt.scoring import log_probabilities, metrics
-from mindnlp_gpt.tokens import encode
+from mindnlp_gpt.tokens import encode, load_tokenizer, save_tokenizer
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import sha256_file
 from pinbook_shared.manifest import Source
@@ -49,9 +50,31 @@ def test_own_chinese_data_with_three_classes(chinese_reviews, tmp_path, monkeypa
     assert 1 / 3 <= blank["probability"] <= 1
 
 
-def test_the_english_model_refuses_chinese(chinese_reviews, tmp_path):
-    with pytest.raises(InputError, match=r"评论\.csv: openai-gpt knows only English"):
+def test_the_english_model_refuses_chinese(chinese_reviews, local_reviews, tmp_path):
+    refusal = r"评论\.csv: openai-gpt knows only English"
+    with pytest.raises(InputError, match=refusal):
         mindnlp_gpt.run(LAPTOP, tmp_path / "run", data=chinese_reviews)
+    mindnlp_gpt.run(replace(LAPTOP, epochs=1), tmp_path / "run", data=local_reviews)
+    with pytest.raises(InputError, match=refusal):
+        next(mindnlp_gpt.predict(tmp_path / "run", chinese_reviews))
+
+
+def test_a_users_files_are_neither_read_nor_removed(local_reviews, tmp_path):
+    own = [tmp_path / "best.safetensors", tmp_path / "frozen/train"]
+    for file in own:
+        file.parent.mkdir(exist_ok=True)
+        file.write_text("mine")
+    mindnlp_gpt.run(replace(LAPTOP, epochs=1), tmp_path, data=local_reviews)
+    assert [file.read_text() for file in own] == ["mine", "mine"]
+
+
+def test_a_saved_tokenizer_adds_both_ends_by_itself(tokenizer, tmp_path):
+    save_tokenizer(tokenizer, tmp_path)
+    (expected,) = encode(tokenizer, ["a dull plot"], 512)
+    loaded = PreTrainedTokenizerFast.from_pretrained(tmp_path)
+    assert loaded("a dull plot")["input_ids"] == expected.tolist()
+    assert loaded.pad_token_id == tokenizer.pad_token_id
+    assert encode(load_tokenizer(tmp_path), ["a dull plot"], 512)[0].tolist() == expected.tolist()
 
 
 def test_the_best_weights_are_tested_and_two_checkpoints_kept(local_reviews, tmp_path, monkeypatch):
@@ -88,7 +111,7 @@ def test_frozen_layers_run_once_and_stay_as_they_were(
 
     assert sum(computed) == 96
     assert "This run will take about" in capfd.readouterr().err
-    assert not (tmp_path / "run/frozen").exists()
+    assert not (tmp_path / "run/checkpoints/frozen").exists()
     after = load_file(tmp_path / "run/model/model.safetensors")
     for name, before in load_file(tiny_gpt / "model.safetensors").items():
         unchanged = np.array_equal(after[f"transformer.{name}"][: len(before)], before)

@@ -9,7 +9,6 @@ import mindspore
 import numpy as np
 from mindspore import Tensor, nn, ops
 
-from pinbook_shared.errors import InputError
 from pinbook_shared.files import remove
 from pinbook_shared.run import Run
 
@@ -23,12 +22,12 @@ from .hub import pretrained_folder
 from .model import Model, classify, freeze, pretrained_model, save, small_model
 from .scoring import log_probabilities, metrics
 from .settings import Settings
-from .tokens import encode, learn_tokenizer, load_tokenizer, unknown_share
+from .tokens import encode, learn_tokenizer, load_tokenizer, require_english
 
 CHECKPOINT_FILE = "state.safetensors"
+# These two lie among the checkpoints, where a new run can find nothing from an earlier one.
 BEST_FILE = "best.safetensors"
 FROZEN_FOLDER = "frozen"
-MOST_UNKNOWN = 0.3
 
 
 def fine_tune(data: Data, settings: Settings, run: Run) -> dict[str, float]:
@@ -48,7 +47,7 @@ def fine_tune(data: Data, settings: Settings, run: Run) -> dict[str, float]:
         total = len(examples["train"]) + len(examples["validation"])
         with run.progress(total, description="frozen layers") as advance:
             for name in ("train", "validation"):
-                file = run.folder / FROZEN_FOLDER / name
+                file = run.checkpoints.folder / FROZEN_FOLDER / name
                 examples[name] = above_frozen_layers(model, examples[name], layers, file, advance)
 
     best = fit(model, examples, data, settings, run)
@@ -57,7 +56,7 @@ def fine_tune(data: Data, settings: Settings, run: Run) -> dict[str, float]:
         save(model, tokenizer, folder)
     with run.progress(len(examples["test"]), description="testing") as advance:
         answers = log_probabilities(model, examples["test"], advance)
-    remove(run.folder / FROZEN_FOLDER)
+    remove(run.checkpoints.folder / FROZEN_FOLDER)
     return best.scores() | metrics("test", answers, data.parts["test"].labels)
 
 
@@ -70,12 +69,7 @@ def starting_point(data: Data, settings: Settings, run: Run) -> tuple[Model, Any
 
     folder = pretrained_folder(run.source)
     tokenizer = load_tokenizer(folder)
-    unknown = unknown_share(tokenizer, encode(tokenizer, texts[:1000], settings.max_tokens))
-    if unknown > MOST_UNKNOWN:
-        raise InputError(
-            f"{run.data()}: {settings.model} knows only English, and cannot read {unknown:.0%} of "
-            "these texts' tokens. The quick profile learns its vocabulary from the data."
-        )
+    require_english(tokenizer, texts, run.data())
     return pretrained_model(folder, tokenizer, data.classes), tokenizer
 
 
@@ -89,7 +83,7 @@ def fit(
     optimizer = nn.Adam(list(weights.values()), learning_rates(settings, steps))
     train_step = make_train_step(model, optimizer)
     state = snapshots.training_state(weights, optimizer)
-    best = snapshots.Best(weights, run.folder / BEST_FILE)
+    best = snapshots.Best(weights, run.checkpoints.folder / BEST_FILE)
 
     step = 0
     if checkpoint := run.checkpoints.latest():

@@ -21,7 +21,7 @@ def above_frozen_layers(
         advance(len(examples))
     else:
         model.set_train(False)
-        file.parent.mkdir(exist_ok=True)
+        file.parent.mkdir(parents=True, exist_ok=True)
         with atomic(file) as scratch, scratch.open("wb") as output:
             for rows in examples.by_length():
                 states = hidden_states(model, *examples.batch(rows), 0, layers).asnumpy()

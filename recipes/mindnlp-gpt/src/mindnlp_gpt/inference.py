@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pinbook_shared.console import note
 from pinbook_shared.data import iter_texts, read_evaluation_text
 from pinbook_shared.run import SavedRun
 
@@ -20,7 +21,7 @@ def predict(saved: SavedRun[Settings], source: Path) -> Iterator[dict[str, Any]]
     texts = iter_texts(source, text_column=saved.settings.text_column)
     # Read before the model is, so that a faulty file is reported at once.
     chunk = list(islice(texts, TEXTS_AT_ONCE))
-    classes, answer = saved.record.data["classes"], load_classifier(saved)
+    classes, answer = saved.record.data["classes"], load_classifier(saved, chunk, source)
     while chunk:
         for row in answer(chunk):
             yield {"label": classes[row.argmax()], "probability": round(math.exp(row.max()), 6)}
@@ -36,17 +37,26 @@ def evaluate(saved: SavedRun[Settings], data: Path) -> dict[str, float]:
     )
     from .scoring import metrics
 
-    return metrics("test", load_classifier(saved)(test.texts), test.labels)
+    answer, answers = load_classifier(saved, test.texts, data), []
+    for start in range(0, len(test), TEXTS_AT_ONCE):
+        answers.append(answer(test.texts[start : start + TEXTS_AT_ONCE]))
+        if saved.settings.model != "small":  # The pretrained model takes minutes for thousands.
+            note(f"Scored {start + len(answers[-1]):,} of {len(test):,} texts")
+    return metrics("test", np.concatenate(answers), test.labels)
 
 
-def load_classifier(saved: SavedRun[Settings]) -> Callable[[Sequence[str]], np.ndarray]:
+def load_classifier(
+    saved: SavedRun[Settings], first_texts: Sequence[str], source: Path
+) -> Callable[[Sequence[str]], np.ndarray]:
     """A function from texts to the logarithms of their classes' probabilities."""
     from .batches import Examples
     from .model import load
     from .scoring import log_probabilities
-    from .tokens import encode
+    from .tokens import encode, require_english
 
     model, tokenizer = load(saved.model)
+    if saved.settings.model != "small":
+        require_english(tokenizer, first_texts, source)
     max_tokens, tail_share = saved.settings.max_tokens, saved.settings.tail_share
 
     def answer(texts: Sequence[str]) -> np.ndarray:

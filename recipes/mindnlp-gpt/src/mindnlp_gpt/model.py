@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 
 from .fast.cells import FastBlock, accelerate, make_room_for_kernels
 from .settings import LAYERS, POSITIONS
-from .tokens import load_tokenizer
+from .tokens import load_tokenizer, save_tokenizer
 
 Model: TypeAlias = GPTForSequenceClassification
 
@@ -67,7 +67,7 @@ def save(model: Model, tokenizer: Any, folder: Path) -> None:
     weights = {name: value.asnumpy() for name, value in model.parameters_and_names()}
     save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
     model.config.to_json_file(folder / "config.json")
-    tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
+    save_tokenizer(tokenizer, folder)
 
 
 def load(folder: Path) -> tuple[Model, Any]:

@@ -46,6 +46,7 @@ class Best:
 
     def offer(self, scores: dict[str, float]) -> None:
         if not self.file.exists() or rank(scores) > rank(self.scores()):
+            self.file.parent.mkdir(exist_ok=True)
             with atomic(self.file) as scratch:
                 write(self.weights, scratch, {"scores": json.dumps(scores)})
 

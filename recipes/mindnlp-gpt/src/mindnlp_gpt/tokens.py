@@ -1,5 +1,6 @@
 """From text to token ids: <bos>, as much of the text as fits, <eos>."""
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -7,12 +8,17 @@ from typing import Any
 
 import numpy as np
 from mindnlp.transformers import GPTTokenizerFast
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
+
+from pinbook_shared.errors import InputError
+
+from .settings import POSITIONS
 
 SPECIAL_TOKENS = {"bos_token": "<bos>", "eos_token": "<eos>", "pad_token": "<pad>"}
 LINE_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 SMALL_VOCABULARY = 10_000
 TEXTS_AT_ONCE = 256
+MOST_UNKNOWN = 0.3
 
 
 def load_tokenizer(folder: Path) -> GPTTokenizerFast:
@@ -60,7 +66,28 @@ def encode(
     return encoded
 
 
-def unknown_share(tokenizer: Any, encoded: Sequence[np.ndarray]) -> float:
-    """How much of these texts the vocabulary cannot spell."""
-    ids = np.concatenate([each[1:-1] for each in encoded])
-    return float(np.count_nonzero(ids == tokenizer.unk_token_id) / max(len(ids), 1))
+def require_english(tokenizer: Any, texts: Sequence[str], source: object) -> None:
+    """The pretrained model would still give an answer for texts that it cannot spell."""
+    ids = np.concatenate([each[1:-1] for each in encode(tokenizer, texts[:1000], 256)])
+    unknown = np.count_nonzero(ids == tokenizer.unk_token_id) / max(len(ids), 1)
+    if unknown > MOST_UNKNOWN:
+        raise InputError(
+            f"{source}: openai-gpt knows only English, and cannot read {unknown:.0%} of these "
+            "texts' tokens. The quick profile learns its vocabulary from the data."
+        )
+
+
+def save_tokenizer(tokenizer: Any, folder: Path) -> None:
+    """Whoever loads it must get <bos> and <eos> unasked, since the class is read at <eos>."""
+    saved = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    ends = [("<bos>", tokenizer.bos_token_id), ("<eos>", tokenizer.eos_token_id)]
+    saved.post_processor = processors.TemplateProcessing("<bos> $A <eos>", special_tokens=ends)
+    saved.save(str(folder / "tokenizer.json"))
+    config = {
+        "tokenizer_class": "PreTrainedTokenizerFast",
+        "model_max_length": POSITIONS,
+        "model_input_names": ["input_ids", "attention_mask"],
+        "unk_token": "<unk>",
+        **SPECIAL_TOKENS,
+    }
+    (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2))
