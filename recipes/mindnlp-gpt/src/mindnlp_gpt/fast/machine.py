@@ -5,7 +5,6 @@ import os
 import platform
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,11 +16,9 @@ from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 from threadpoolctl import ThreadpoolController
 
-from pinbook_shared.files import cache_dir, sha256_tree
+from pinbook_shared.compiling import cached_njit
 from pinbook_shared.run.identity import usable_cores
 
-# numba notices a change only in a kernel's own file, not in those that it calls.
-_CACHE = cache_dir("derived", "kernels", sha256_tree([Path(__file__).parent])[:16])
 # Below about this many operations, waking another thread costs more than it saves.
 _WORTH_A_THREAD = 20_000_000
 
@@ -32,16 +29,7 @@ llvmlite.binding.add_symbol(
 _sgemm = numba.types.ExternalFunction("pinbook_sgemm", numba.void(*[numba.uintp] * 13))
 _BLAS = ThreadpoolController().select(user_api="blas")
 
-
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile on first use, and keep the machine code in pinbook's cache."""
-    compiled = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
-    users_choice = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = users_choice or str(_CACHE)
-    with suppress(RuntimeError):  # No folder to write to: each process compiles for itself.
-        compiled.enable_caching()
-    numba.config.CACHE_DIR = users_choice
-    return compiled
+kernel = cached_njit(Path(__file__).parent, nogil=True, fastmath=True, error_model="numpy")
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:

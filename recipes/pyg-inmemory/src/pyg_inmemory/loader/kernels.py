@@ -1,18 +1,13 @@
 """The loops that fill a batch."""
 
-from collections.abc import Callable
-from typing import Any
+from pathlib import Path
 
-import numba
 import numpy as np
 import torch
 
+from pinbook_shared.compiling import cached_njit
 
-def _compiled(function: Callable[..., None]) -> Any:
-    try:
-        return numba.njit(nogil=True, cache=True)(function)
-    except RuntimeError:  # There is nowhere to keep the machine code.
-        return numba.njit(nogil=True)(function)
+_compiled = cached_njit(Path(__file__).parent, nogil=True)
 
 
 @_compiled
