@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -59,9 +61,10 @@ def _bake(environment: Environment) -> str:
         if path and "://" not in path:
             variables[name] = str(Path(path).absolute())
             command.append(f"--allow=fs.read={variables[name]}")
-    failed = subprocess.call(
-        command, cwd=ROOT, env=variables, stdin=subprocess.DEVNULL, stdout=sys.stderr
-    )
+    with _keeping_layers_of(environment.image):
+        failed = subprocess.call(
+            command, cwd=ROOT, env=variables, stdin=subprocess.DEVNULL, stdout=sys.stderr
+        )
     built = None if failed else engine.image_id(environment.image)
     if built is None:
         raise install.InstallError(
@@ -69,3 +72,18 @@ def _bake(environment: Environment) -> str:
             "and `--runtime venv` works without Docker"
         )
     return built
+
+
+@contextmanager
+def _keeping_layers_of(image: str) -> Iterator[None]:
+    """Give the old image a second name while it is replaced.
+
+    bake moves the name before it unpacks. In between, containerd may collect the old image's
+    layers, and the build then fails with "parent snapshot does not exist".
+    """
+    second_name = f"{image}-replaced-{os.getpid()}"
+    engine.ask("tag", image, second_name)
+    try:
+        yield
+    finally:
+        engine.ask("rmi", second_name)
