@@ -63,10 +63,10 @@ def detect_encoding(blocks: Iterable[bytes], source: object) -> str:
     return encoding
 
 
-def decode(content: bytes, source: object) -> str:
+def decode(content: bytes, source: object, encoding: str | None = None) -> str:
     """The text of a whole, small file."""
     with reading(source):
-        return content.decode(detect_encoding([content], source))
+        return content.decode(encoding or detect_encoding([content], source))
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def suffix_of(name: str) -> str:
     return Path(name.lower().removesuffix(".gz")).suffix
 
 
-def read_sheets(path: Path) -> list[Sheet]:
+def read_sheets(path: Path, encoding: str | None) -> list[Sheet]:
     """A workbook's visible sheets, or the one sheet that any other file is."""
     check_is_file(path)
     suffix = suffix_of(path.name)
@@ -53,7 +53,7 @@ def read_sheets(path: Path) -> list[Sheet]:
         return _workbook_sheets(path)
     if suffix == ".parquet":
         return [Sheet(str(path), partial(_parquet_rows, path), has_schema=True)]
-    file = TextFile(path)
+    file = TextFile(path, encoding)
     if suffix in JSON_SUFFIXES:
         return [_json_sheet(file)]
     dialect = find_dialect(file, default="\t" if suffix == ".tsv" else ",")

@@ -35,7 +35,11 @@ class LabelledText:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def select(self, rows: np.ndarray) -> "LabelledText":
+    def identities(self) -> Iterator[bytes]:
+        """What makes two texts the same, for `Run.mark_seen` and `SavedRun.unseen`."""
+        return map(str.encode, self.texts)
+
+    def select(self, rows: np.ndarray | list[int]) -> "LabelledText":
         return LabelledText([self.texts[row] for row in rows], self.labels[rows])
 
 
@@ -55,12 +59,16 @@ Example = tuple[bytes, str, str]
 
 
 def read_labelled_text(
-    path: str | Path, *, text_column: str | None = None, label_column: str | None = None
+    path: str | Path,
+    *,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    encoding: str | None = None,
 ) -> TextData:
     """Training and test data. Where there is no test part, a fixed fifth is held out."""
     path = Path(path)
     parts = {}
-    for part, unread in _open(path, text_column, label_column).items():
+    for part, unread in _open(path, text_column, label_column, encoding).items():
         try:
             parts[part] = _collect(path, unread)
         except NoLabelsError as error:
@@ -105,10 +113,11 @@ def read_evaluation_text(
     *,
     text_column: str | None = None,
     label_column: str | None = None,
+    encoding: str | None = None,
 ) -> LabelledText:
     """The test part of `path`, or all of it if it has none, labelled by a model's `classes`."""
     path = Path(path)
-    parts = _open(path, text_column, label_column)
+    parts = _open(path, text_column, label_column, encoding)
     part = next(part for part in ("test", "validation", "train", UNSPLIT) if part in parts)
     rows = _collect(path, parts[part])
     positions = _positions(path, classes, [rows])
@@ -116,21 +125,21 @@ def read_evaluation_text(
 
 
 def _open(
-    path: Path, text_column: str | None, label_column: str | None
+    path: Path, text_column: str | None, label_column: str | None, encoding: str | None
 ) -> dict[str, Iterator[tuple[str, str]]]:
     """Each part's texts and labels, not yet read."""
     limits = MAX_CHARACTERS, MAX_ROWS
     with reading(path):
         if not (path.is_dir() or is_archive(path)):
-            return {UNSPLIT: iter_labelled_rows(path, text_column, label_column, limits)}
+            return {UNSPLIT: iter_labelled_rows(path, text_column, label_column, encoding, limits)}
     collection = Collection(path)
 
     def rows(part: Part) -> Iterator[tuple[str, str]]:
         for name in part.tables:
             table = collection.table_path(name)
-            yield from iter_labelled_rows(table, text_column, label_column, limits)
+            yield from iter_labelled_rows(table, text_column, label_column, encoding, limits)
         for name, label in part.documents:
-            yield collection.read_document(name), label
+            yield collection.read_document(name, encoding), label
 
     return {name: rows(part) for name, part in find_parts(collection).items()}
 

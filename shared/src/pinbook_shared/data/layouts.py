@@ -13,13 +13,9 @@ from ..errors import InputError
 from .archives import is_archive, open_archive, unpack
 from .decoding import decode, reading
 from .formats import TABLE_SUFFIXES, suffix_of
+from .parts import part_of
 from .tables import listed
 
-PART_NAMES = {
-    "train": re.compile(r"(?<![a-z])train(ing)?(set|data)?(?![a-z])|训练"),
-    "validation": re.compile(r"(?<![a-z])(val|valid|validation|dev)(set|data)?(?![a-z])|验证"),
-    "test": re.compile(r"(?<![a-z])test(ing)?(set|data)?(?![a-z])|测试"),
-}
 UNSPLIT = "all"
 SHARD = re.compile(r"-\d+-of-(\d+)")
 CLUTTER = re.compile(r"\..*|~\$.*|__macosx|thumbs\.db|desktop\.ini", re.IGNORECASE)
@@ -53,7 +49,7 @@ class Collection:
     def table_path(self, name: Name) -> Path:
         return (unpack(self.path) if is_archive(self.path) else self.path).joinpath(*name)
 
-    def read_document(self, name: Name) -> str:
+    def read_document(self, name: Name, encoding: str | None) -> str:
         source = "/".join((str(self.path), *name))
         content = self._archived.pop(name, None)
         if content is None:
@@ -63,7 +59,7 @@ class Collection:
                     raise InputError(f"{source}: this is a pipe or a device, not a file of text")
                 self._check_size(name, status.st_size)
                 content = Path(source).read_bytes()
-        return decode(content, source)
+        return decode(content, source, encoding)
 
     def _scan_folder(self) -> Iterator[Name]:
         def fail(error: OSError) -> None:
@@ -117,12 +113,10 @@ def _parts(path: Path, names: list[Name], depth: int) -> dict[str, Part]:
     entries = {name[-1]: [name] for name in files if _may_be_table(name)} | folders
     by_part = defaultdict(list)
     for entry in entries:
-        matches = [part for part, pattern in PART_NAMES.items() if pattern.search(entry.lower())]
+        part = part_of(entry)
         # "training_data/{train,test}" wraps the parts; it is not one of them.
-        if len(matches) == 1 and not (
-            len(entries) == 1 and _holds_parts(entries[entry], depth + 1)
-        ):
-            by_part[matches[0]].append(entry)
+        if part and not (len(entries) == 1 and _holds_parts(entries[entry], depth + 1)):
+            by_part[part].append(entry)
 
     if "train" in by_part or (by_part and sum(map(len, by_part.values())) == len(entries)):
         parts = {}
@@ -144,8 +138,8 @@ def _parts(path: Path, names: list[Name], depth: int) -> dict[str, Part]:
 
 
 def _holds_parts(names: list[Name], depth: int) -> bool:
-    entries = {name[depth].lower() for name in names if len(name) > depth}
-    return sum(any(map(pattern.search, entries)) for pattern in PART_NAMES.values()) > 1
+    entries = {name[depth] for name in names if len(name) > depth}
+    return len(set(map(part_of, entries)) - {None}) > 1
 
 
 def _part(path: Path, names: list[Name], depth: int) -> Part:

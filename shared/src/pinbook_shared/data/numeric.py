@@ -45,13 +45,17 @@ class NumericTable:
 
 
 def read_numeric_table(
-    path: str | Path, *, columns: Sequence[str] | None = None, ignore: Sequence[str] = ()
+    path: str | Path,
+    *,
+    columns: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
+    encoding: str | None = None,
 ) -> NumericTable:
     """The given `columns` in that order, or all but those to `ignore`. Others may hold anything.
 
     A file without a header has no names to match, so `columns` does not apply to it.
     """
-    table = open_table(Path(path), find_header)
+    table = open_table(Path(path), find_header, encoding)
     chosen = _choose_columns(table, columns, ignore)
     too_many = InputError(f"{path}: past the limit of {MAX_CELLS:,} numbers")
     if not table.fits(MAX_TEXT_CHARACTERS, MAX_CELLS // max(len(chosen), 1)):
@@ -72,12 +76,13 @@ def iter_numeric_table(
     columns: Sequence[str] | None = None,
     ignore: Sequence[str] = (),
     style: Style | None = None,
+    encoding: str | None = None,
 ) -> Iterator[NumericTable]:
     """What `read_numeric_table` returns, a block of rows at a time.
 
     Another table's `style` settles the decimal mark, if this one has its separator and shows none.
     """
-    table = open_table(Path(path), find_header)
+    table = open_table(Path(path), find_header, encoding)
     chosen = _choose_columns(table, columns, ignore)
     yield from _blocks(table, chosen, ignore if columns is None else None, style)
 

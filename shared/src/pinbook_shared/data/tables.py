@@ -123,10 +123,10 @@ def _filled_rows(sheet: Sheet) -> Iterator[Row]:
             yield number, cells
 
 
-def open_table(path: Path, find_header: HeaderFinder) -> Table:
+def open_table(path: Path, find_header: HeaderFinder, encoding: str | None) -> Table:
     """The table in a file. Of a workbook's sheets, exactly one must hold such a table."""
     tables, errors, titles = [], [], []
-    for sheet in read_sheets(path):
+    for sheet in read_sheets(path, encoding):
         head = first_few(_filled_rows(sheet), HEAD_ROWS, lambda row: sum(map(len, row[1])))
         if not head:
             continue

@@ -29,11 +29,11 @@ def check_is_file(path: Path) -> None:
 class TextFile:
     """It can be read more than once."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, encoding: str | None) -> None:
         check_is_file(path)
         self.path = path
         self._check_size(path.stat().st_size)
-        self.encoding = detect_encoding(self._blocks(), path)
+        self.encoding = encoding or detect_encoding(self._blocks(), path)
 
     def lines(self) -> Iterator[str]:
         """Lines that end in "\\n". Only LF, CR LF and CR end a line: not U+0085 or U+2028."""

@@ -89,7 +89,9 @@ def clean(text: str) -> str:
     return unicodedata.normalize("NFC", text.strip())
 
 
-def iter_texts(path: str | Path, *, text_column: str | None = None) -> Iterator[str]:
+def iter_texts(
+    path: str | Path, *, text_column: str | None = None, encoding: str | None = None
+) -> Iterator[str]:
     """Stream a table's texts, or a plain file's lines.
 
     An empty line or row gives "", so that the n-th text belongs to the n-th line or row.
@@ -98,7 +100,7 @@ def iter_texts(path: str | Path, *, text_column: str | None = None) -> Iterator[
     path = Path(path)
     empty_rows = 0
     has_text = False
-    for text in _texts_or_gaps(path, text_column):
+    for text in _texts_or_gaps(path, text_column, encoding):
         if text is None:
             empty_rows += 1
             continue
@@ -111,16 +113,18 @@ def iter_texts(path: str | Path, *, text_column: str | None = None) -> Iterator[
         raise InputError(f"{path}: every text is empty")
 
 
-def _texts_or_gaps(path: Path, text_column: str | None) -> Iterator[str | None]:
+def _texts_or_gaps(
+    path: Path, text_column: str | None, encoding: str | None
+) -> Iterator[str | None]:
     """The text of each line or row, and None for one that is wholly empty."""
     if is_archive(path):
         raise InputError(f"{path}: this is an archive. Unpack it and pass one file of texts.")
     if suffix_of(path.name) not in TABLE_SUFFIXES:
-        file = TextFile(path)
+        file = TextFile(path, encoding)
         head = first_few(filter(str.strip, file.lines()), LINES_THAT_SHOW_TABS, len)
         if not (head and _starts_like_a_table(head, text_column)):
             return (line if line.strip() else None for line in file.lines())
-    table, (column,) = _open_columns(path, {TEXT: text_column})
+    table, (column,) = _open_columns(path, {TEXT: text_column}, encoding)
     return (None if is_blank(cells) else cells[column] for _, cells in table.rows(keep_blank=True))
 
 
@@ -136,10 +140,14 @@ def _starts_like_a_table(lines: list[str], text_column: str | None) -> bool:
 
 
 def iter_labelled_rows(
-    path: Path, text_column: str | None, label_column: str | None, limits: tuple[int, int]
+    path: Path,
+    text_column: str | None,
+    label_column: str | None,
+    encoding: str | None,
+    limits: tuple[int, int],
 ) -> Iterator[tuple[str, str]]:
     """Each row's text and label. `limits` are the most characters and rows."""
-    table, (text, label) = _open_columns(path, {TEXT: text_column, LABEL: label_column})
+    table, (text, label) = _open_columns(path, {TEXT: text_column, LABEL: label_column}, encoding)
     if text == label:
         raise InputError(
             f"{table.source}: the text and the label cannot be the same column, "
@@ -161,7 +169,9 @@ def too_much_text(path: Path, characters: int, rows: int) -> InputError:
     return InputError(f"{path}: past the limit of {rows:,} texts or {characters:,} characters")
 
 
-def _open_columns(path: Path, roles: dict[Role, str | None]) -> tuple[Table, list[int]]:
+def _open_columns(
+    path: Path, roles: dict[Role, str | None], encoding: str | None
+) -> tuple[Table, list[int]]:
     def columns(source: str, names: list[str]) -> list[int]:
         return [role.column(source, names, chosen) for role, chosen in roles.items()]
 
@@ -201,7 +211,7 @@ def _open_columns(path: Path, roles: dict[Role, str | None]) -> tuple[Table, lis
         number, names = head[0] if sheet.has_schema else max(top, key=likeness)
         return Header(names, number)
 
-    table = open_table(path, find_header)
+    table = open_table(path, find_header, encoding)
     names = table.header.names
     found = columns(table.source, names)
     for (role, chosen), column in zip(roles.items(), found, strict=True):
