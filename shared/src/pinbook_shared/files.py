@@ -3,9 +3,10 @@
 import errno
 import hashlib
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -48,23 +49,43 @@ def atomic(path: Path) -> Iterator[Path]:
 def made_once(folder: Path, fill: Callable[[Path], object], job: str) -> Path:
     """A folder in the cache, which the first process to ask makes with `fill`.
 
-    `job` completes "cannot ..." if the cache does not take it.
+    It is made again if its content has changed since. `job` completes "cannot ..." if the cache
+    does not take it.
     """
     from filelock import FileLock
 
+    seal_file = Path(f"{folder}.sha256")
     try:
-        if not folder.is_dir():  # Without the lock, since the cache may be read-only.
+        if not is_whole(folder, seal_file):  # Without the lock, since the cache may be read-only.
             folder.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(f"{folder}.lock"):
-                if not folder.is_dir():
+                if not is_whole(folder, seal_file):
+                    discard(folder)
                     with atomic(folder) as scratch:
                         fill(scratch)
+                        seal(scratch, seal_file)
     except OSError as error:
         raise InputError(
             f"cannot {job} into {folder.parent}: {error.strerror or error}. "
             "Set PINBOOK_CACHE to a writable folder with enough space."
         ) from error
     return folder
+
+
+def seal(folder: Path, seal_file: Path) -> None:
+    """Write a checksum of the folder's visible content, for `is_whole`."""
+    seal_file.write_bytes(_content_checksum(folder))
+
+
+def is_whole(folder: Path, seal_file: Path) -> bool:
+    try:
+        return seal_file.read_bytes() == _content_checksum(folder)
+    except OSError:
+        return False
+
+
+def _content_checksum(folder: Path) -> bytes:
+    return sha256_tree(sorted(path for path in folder.iterdir() if path.name[0] != ".")).encode()
 
 
 def discard(path: Path) -> None:
@@ -95,6 +116,23 @@ def files_under(path: Path) -> list[Path]:
         return [path]
     found = (file for file in path.rglob("*") if "__pycache__" not in file.parts)
     return sorted(file for file in found if file.is_file())
+
+
+def natural_order(names: Sequence[str]) -> list[int]:
+    """The indices that sort names as people and timm do: ignoring case, and with 2 before 10."""
+    # A number becomes a mark that sorts first, its length, then its digits. Doing that to one
+    # long text is several times faster than making a key for each name.
+    parts = re.split(r"(\d+)", "\0".join(names).lower())
+    numbers = map(str, map(int, parts[1::2]))
+    parts[1::2] = [f"\1{chr(len(digits))}{digits}" for digits in numbers]
+    keys = "".join(parts).split("\0")
+    order = sorted(range(len(names)), key=names.__getitem__) if len(set(keys)) < len(keys) else None
+    return sorted(order or range(len(names)), key=keys.__getitem__)
+
+
+def naturally_sorted(names: Iterable[str]) -> list[str]:
+    listed = list(names)
+    return [listed[index] for index in natural_order(listed)]
 
 
 def sha256_file(path: Path) -> str:

@@ -148,6 +148,9 @@ class Manifest(Table, frozen=True):
     launcher: Literal["torchrun", "msrun"] | None = None
     tolerance: dict[str, float] = {}
     script: Script | None = None
+    profile_for_data: str = DEFAULT_PROFILE
+    """The profile that `--data` takes where none is named."""
+    extras: list[str] = []
 
     @property
     def name(self) -> str:

@@ -4,6 +4,7 @@ import math
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +36,13 @@ def _interrupt_once_a_second() -> None:
             last = time.monotonic()
             raise KeyboardInterrupt
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        if signal.getsignal(number) != signal.SIG_IGN:
+    for number in (getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP")):
+        if number and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, interrupt)
 
 
 class Commands(click.Group):
-    """Turns bad input into a message and status 2, and Ctrl-C or SIGTERM into status 130."""
+    """Turns bad input into a message and status 2, and a signal to stop into status 130."""
 
     def invoke(self, ctx: click.Context) -> Any:
         _interrupt_once_a_second()
@@ -58,7 +59,8 @@ class Commands(click.Group):
             advice = ". Make room, then --resume it" if resumable else ""
             raise click.ClickException(f"the disk is full: {error}{advice}") from error
         except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
+            with suppress(OSError):  # The terminal has been closed.
+                click.echo("Interrupted.", err=True)
             ctx.exit(INTERRUPTED)
 
 
@@ -97,7 +99,7 @@ resume_option = click.option(
 )
 
 run_options = stack(
-    click.option("--profile", help="One of the recipe's profiles.  [default: quick]"),
+    click.option("--profile", help="One of the recipe's profiles; see `pinbook list`."),
     click.option("--data", type=EXISTING_PATH, help="Your own data, a file or a folder."),
     out_option,
     click.option("--seed", type=int, help="Seeds every random choice.  [default: 0]"),

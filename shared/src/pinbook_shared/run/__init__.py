@@ -2,8 +2,20 @@
 
 from .active import Run
 from .ranks import Ranks
-from .recipe import Recipe, SavedRun
+from .recipe import Recipe
 from .record import RunRecord, read_record
-from .settings import Neutral, Sensitive
+from .saved import SavedRun
+from .settings import NeedsLabels, Neutral, Sensitive, TrainingOnly
 
-__all__ = ["Neutral", "Ranks", "Recipe", "Run", "RunRecord", "SavedRun", "Sensitive", "read_record"]
+__all__ = [
+    "NeedsLabels",
+    "Neutral",
+    "Ranks",
+    "Recipe",
+    "Run",
+    "RunRecord",
+    "SavedRun",
+    "Sensitive",
+    "TrainingOnly",
+    "read_record",
+]

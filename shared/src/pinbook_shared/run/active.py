@@ -3,12 +3,14 @@
 import hashlib
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Literal, SupportsFloat
 
-from ..errors import InputError, printable, unknown
+from ..console import note
+from ..errors import InputError, RunFailed, printable, unknown
 from ..files import atomic, discard, sha256_tree
 from ..manifest import Manifest
 from .checkpoints import Checkpoints
@@ -23,6 +25,8 @@ from .record import (
     RunRecord,
     write_record,
 )
+from .seen import checksums, write_seen
+from .watching import file_states
 
 Ending = Literal["finished", "interrupted", "crashed"]
 
@@ -50,6 +54,10 @@ class Run:
         self.awaited_data = expected_data
         """A replay's fingerprint, until the data has proved to have it."""
         self.checkpoints = Checkpoints(folder / CHECKPOINTS_FOLDER)
+        self.seen: bytearray | None = None
+        self.data_is_the_same: Callable[[], bool] | None = None
+        """Reads the data again, if the recipe can do that apart from training."""
+        self._data_files: set[int] | None = None
         self._manifest = manifest
         self._profile = manifest.profile(record.profile)
         self._own_data = own_data
@@ -61,7 +69,24 @@ class Run:
         """The user's data, else the profile's download, else None for the recipe's sample."""
         if self._own_data is None and self._profile.data:
             return self.source(self._profile.data)
+        if self._own_data and self._data_files is None:
+            self._data_files = file_states(self._own_data, self.folder)
         return self._own_data
+
+    def require_unchanged_data(self) -> None:
+        """Every run ends with this. One that reads as it trains calls it before each checkpoint."""
+        if self._own_data is None or self._data_files is None:
+            return
+        before, now = self._data_files, file_states(self._own_data, self.folder)
+        if before == now:
+            return
+        # A file may have been touched, or saved beside the data, and that is no change.
+        if not (self.data_is_the_same() if self.data_is_the_same else before <= now):
+            raise RunFailed(
+                f"{self._own_data} changed during the run, so its results would not belong to the "
+                "data. Put back what was there and --resume, or start a new run"
+            )
+        self._data_files = now
 
     def source(self, name: str) -> Path:
         """A download that recipe.toml pins."""
@@ -86,9 +111,16 @@ class Run:
         self.record.data = {"path": path, "fingerprint": fingerprint, **facts}
         self._save_record()
 
-    def identify_device(self, name: str) -> None:
-        """Record the device that the framework says it computes on."""
+    def mark_seen(self, examples: Iterable[bytes]) -> None:
+        """The content of each training and validation example, which `evaluate` will not score."""
+        self.seen = (self.seen or bytearray()) + checksums(examples)
+
+    def identify_device(self, name: str, deterministic: bool | None = None) -> None:
+        """Record the framework's device, and whether its deterministic mode is on there."""
         self.record.hardware["device"] = name
+        if deterministic is not None:
+            self.record.hardware["deterministic"] = deterministic
+        self._save_record()
 
     def identify_printed(self, text: str) -> None:
         """What a replay compares where there are neither metrics nor weights."""
@@ -117,7 +149,10 @@ class Run:
         self.record.weights = sha256_tree([model])
 
     def finish(self, metrics: Mapping[str, SupportsFloat], changed_settings: list[str]) -> None:
+        self.require_unchanged_data()
         record = self.record
+        if self.seen is not None:
+            record.seen = write_seen(self.folder, self.seen)
         values = {name: float(value) for name, value in metrics.items()}
         record.metrics = {name: x if math.isfinite(x) else None for name, x in values.items()}
         record.claims = [judge(claim, record, changed_settings) for claim in self._profile.claims]
@@ -131,7 +166,8 @@ class Run:
                 with nullcontext() if status == "finished" else suppress(OSError):
                     self._view.save(self.folder / CURVES_FILE)
         finally:
-            self._view.close()
+            with suppress(OSError):  # The terminal has been closed.
+                self._view.close()
         self.record.status, self.record.error = status, error and printable(error)
         self._save_record()
 
@@ -141,9 +177,26 @@ class Run:
         self.record.status, self.record.error = "running", None
         self._save_record()
         latest = self.checkpoints.latest()
+        if damaged := [each for each in self.checkpoints.all() if not latest or each > latest]:
+            start = f"step {latest.step}" if latest else "its start"
+            note(f"{damaged[-1].folder} is damaged, so the run goes on from {start}.")
         kept = rewind_metrics(self.folder / METRICS_FILE, latest.step if latest else None)
         self._view = RunView(kept)
 
     def _save_record(self) -> None:
         self.record.seconds = round(time.monotonic() - self._clock_zero, 2)
         write_record(self.folder, self.record)
+
+
+class DryRun(Run):
+    """For reading a run's data once more. It raises `OtherData` unless that is the same."""
+
+    def __init__(self, manifest: Manifest, record: RunRecord, folder: Path, data: Path) -> None:
+        fingerprint = str(record.data.get("fingerprint"))
+        super().__init__(manifest, deepcopy(record), folder, data, expected_data=fingerprint)
+
+    def _begin(self) -> None:
+        pass
+
+    def _save_record(self) -> None:
+        pass

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..files import atomic, discard
+from ..files import atomic, discard, files_under, is_whole, seal
 
 KEPT = 2
+SEAL_FILE = ".sha256"
 
 
 @dataclass(frozen=True, order=True)
@@ -24,9 +25,13 @@ class Checkpoints:
     def write(self, step: int) -> Iterator[Path]:
         """Yield an empty folder to fill. Older checkpoints go only once it is complete."""
         self.folder.mkdir(exist_ok=True)
+        for damaged in self.all():  # A run comes back to a step only if it could not resume there.
+            if damaged.step >= step:
+                discard(damaged.folder)
         with atomic(self.folder / f"step-{step:08d}") as scratch:
             scratch.mkdir()
             yield scratch
+            seal(scratch, scratch / SEAL_FILE)
         for old in self.all()[:-KEPT]:
             discard(old.folder)
 
@@ -37,4 +42,18 @@ class Checkpoints:
         )
 
     def latest(self) -> Checkpoint | None:
-        return max(self.all(), default=None)
+        """The newest that is whole."""
+        found = self.all()
+        if any((each.folder / SEAL_FILE).exists() for each in found):
+            whole = (each for each in found[::-1] if is_whole(each.folder, each.folder / SEAL_FILE))
+            return next(whole, None)
+        # The first release wrote no checksums, so only lost and emptied files can be seen.
+        return max(filter(_files_with_content, found), key=_fullest_then_newest, default=None)
+
+
+def _files_with_content(checkpoint: Checkpoint) -> int:
+    return sum(file.stat().st_size > 0 for file in files_under(checkpoint.folder))
+
+
+def _fullest_then_newest(checkpoint: Checkpoint) -> tuple[int, int]:
+    return _files_with_content(checkpoint), checkpoint.step

@@ -32,8 +32,8 @@ def compare(original: RunRecord, replay: RunRecord, tolerance: Mapping[str, floa
         return Verdict(False, f"other results, from other {' and '.join(other)}", found)
     if "hardware" in kinds:
         excuse = "on other hardware"
-    elif replay.variant != DEFAULT_VARIANT and str(replay.hardware.get("device")).lower() != "cpu":
-        excuse = "on a card, whose sums have no fixed order"
+    elif not (_is_deterministic(original) and _is_deterministic(replay)):
+        excuse = "on a card without deterministic mode, where sums have no fixed order"
     else:
         changed = [name for name, value in results.items() if _results(replay).get(name) != value]
         return Verdict(False, f"other {' and '.join(changed)} on the same hardware", found)
@@ -67,6 +67,16 @@ def differences(original: RunRecord, replay: RunRecord) -> list[tuple[str, str]]
     return list(dict.fromkeys(found))
 
 
+def _is_deterministic(record: RunRecord) -> bool:
+    """From start to end, also before it was resumed."""
+    for environment in [_environment(record), *record.resumed_from]:
+        known = _recorded_hardware(environment)
+        on_cpu = environment.get("variant") == DEFAULT_VARIANT
+        if not (on_cpu or str(known.get("device")).lower() == "cpu" or known.get("deterministic")):
+            return False
+    return True
+
+
 def _results(record: RunRecord) -> dict[str, Any]:
     """A wrapped script has no weights, and one without patterns has only what it printed."""
     results = {"metrics": record.metrics, "weights": record.weights}
@@ -85,9 +95,13 @@ def _environment(record: RunRecord) -> dict[str, Any]:
     return {name: getattr(record, name) for name in names}
 
 
-def _hardware(environment: Mapping[str, Any]) -> dict[str, Any]:
+def _recorded_hardware(environment: Mapping[str, Any]) -> dict[str, Any]:
     hardware = environment.get("hardware")
-    known = hardware if isinstance(hardware, dict) else {}
+    return hardware if isinstance(hardware, dict) else {}
+
+
+def _hardware(environment: Mapping[str, Any]) -> dict[str, Any]:
+    known = _recorded_hardware(environment)
     return {
         "variant": environment.get("variant"),
         "hosts": environment.get("hosts", 1),

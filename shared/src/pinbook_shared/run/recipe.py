@@ -1,9 +1,9 @@
 """A recipe as a library: run it, then predict and evaluate from the run."""
 
+import dataclasses
 import importlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
@@ -15,9 +15,8 @@ from msgspec.structs import replace
 from ..console import note
 from ..devices import card_count, require_device
 from ..errors import InputError
-from ..files import sha256_tree
 from ..manifest import DEFAULT_PROFILE, MANIFEST_FILE, Manifest, read_manifest
-from .active import OtherData, Run
+from .active import DryRun, OtherData, Run
 from .folder import own_run_folder
 from .identity import describe_environment
 from .record import (
@@ -29,27 +28,35 @@ from .record import (
     write_record,
 )
 from .request import Request, complete_request
-from .settings import S, build_settings, changes_that_matter, settings_values
-
-
-@dataclass(frozen=True)
-class SavedRun(Generic[S]):
-    """A finished run, with its model checked against the recorded checksum."""
-
-    folder: Path
-    record: RunRecord
-    settings: S
-
-    @property
-    def model(self) -> Path:
-        return self.folder / MODEL_FOLDER
+from .saved import SavedRun, require_whole_model
+from .settings import (
+    NeedsLabels,
+    S,
+    TrainingOnly,
+    build_settings,
+    changes_that_matter,
+    marked,
+    settings_values,
+)
 
 
 class Recipe(Generic[S]):
     """Ties a package's settings to its `training` and `inference` modules, imported on use."""
 
-    def __init__(self, package: str, settings_type: type[S], outputs: Sequence[str] = ()) -> None:
-        """`outputs` names what else `train` puts in the run folder, so that it replaces nothing."""
+    def __init__(
+        self,
+        package: str,
+        settings_type: type[S],
+        outputs: Sequence[str] = (),
+        *,
+        loads_data: bool = False,
+    ) -> None:
+        """`outputs` names what else `train` puts in the run folder, so that it replaces nothing.
+
+        With `loads_data`, `data.load(settings, run)` comes before `training` is imported, so bad
+        data is refused at once. What it returns is the third argument of `train`.
+        """
+        self.loads_data = loads_data
         self.package = package
         self.outputs = outputs
         self.settings_type = settings_type
@@ -113,6 +120,7 @@ class Recipe(Generic[S]):
         """One result for each example in `source`, in its order."""
         require_device()
         saved = self.load(run_dir, changes)
+        self._refuse_unused(saved, "predict", TrainingOnly, NeedsLabels)
         return self._module("inference").predict(saved, Path(source))
 
     def evaluate(
@@ -121,18 +129,21 @@ class Recipe(Generic[S]):
         """The run's metrics on other labelled data."""
         require_device()
         saved = self.load(run_dir, changes)
-        return self._module("inference").evaluate(saved, Path(data))
+        self._refuse_unused(saved, "evaluate", TrainingOnly)
+
+        def find_seen() -> bytearray | None:
+            again = self._load_again(saved.settings, saved.record, saved.folder, Path(data))
+            return again.seen if again else None
+
+        scored = dataclasses.replace(saved, source=Path(data), find_seen=find_seen)
+        return {**self._module("inference").evaluate(scored, Path(data)), **scored.counts}
 
     def load(self, run_dir: str | Path, changes: Mapping[str, Any] | None = None) -> SavedRun[S]:
         folder = Path(run_dir)
         record = read_finished_record(folder)
         if record.recipe != self.manifest.name:
             raise InputError(f"{folder} is a run of {record.recipe}, not of {self.manifest.name}")
-        if sha256_tree([folder / MODEL_FOLDER]) != record.weights:
-            raise InputError(
-                f"{folder / MODEL_FOLDER} is missing or damaged: "
-                f"it does not match the checksum in {RECORD_FILE}"
-            )
+        require_whole_model(folder, record)
         settings = build_settings(self.settings_type, {**record.settings, **(changes or {})})
         self._require_settings_of(record, settings, folder)
         return SavedRun(folder, record, settings)
@@ -141,7 +152,8 @@ class Recipe(Generic[S]):
         """This process's part of a run, from start to end."""
         settings = build_settings(self.settings_type, run.record.settings)
         try:
-            metrics = self._module("training").train(settings, run)
+            loaded = [self._load_data(settings, run)] if self.loads_data else []
+            metrics = self._module("training").train(settings, run, *loaded)
             run.finish(metrics, self._changes(settings, run.record))
         except BaseException as error:
             # On a full disk the status stays "running", as it does after a kill.
@@ -168,6 +180,31 @@ class Recipe(Generic[S]):
         )
         return replace(record, asked=record.checksum_of_request())
 
+    def _load_data(self, settings: S, run: Run) -> Any:
+        if run.record.data["path"] and (path := run.data()):
+            run.data_is_the_same = lambda: bool(
+                self._load_again(settings, run.record, run.folder, path)
+            )
+        return self._module("data").load(settings, run)
+
+    def _load_again(self, settings: S, record: RunRecord, folder: Path, data: Path) -> Run | None:
+        """None unless `data` has the content that the recorded run had."""
+        if self.loads_data:
+            with suppress(InputError):
+                run = DryRun(self.manifest, record, folder, data)
+                self._module("data").load(settings, run)
+                return run
+        return None
+
+    def _refuse_unused(self, saved: SavedRun[S], action: str, *markers: type) -> None:
+        recorded = build_settings(self.settings_type, saved.record.settings)
+        for name in (name for marker in markers for name in marked(self.settings_type, marker)):
+            if getattr(saved.settings, name) != getattr(recorded, name):
+                raise InputError(
+                    f"`{action}` does not use the setting {name}, so it would change nothing. "
+                    f"The run has {name}={getattr(recorded, name)}"
+                )
+
     def _start(self, request: Request, folder: Path, record: RunRecord) -> RunRecord:
         if request.layout.size > 1:
             from .spread import lead_ranks
@@ -191,7 +228,10 @@ class Recipe(Generic[S]):
     def _resume(self, request: Request, settings: S, folder: Path) -> RunRecord:
         earlier = read_record(folder)
         self._require_settings_of(earlier, settings, folder)
-        if earlier.status == "finished":
+        lost_its_model = earlier.weights and not (folder / MODEL_FOLDER).exists()
+        if earlier.status == "finished" and not lost_its_model:
+            if earlier.weights:
+                require_whole_model(folder, earlier)
             return earlier
         environment = self._environment()
         environment["hosts"] = request.layout.nnodes

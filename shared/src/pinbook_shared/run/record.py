@@ -16,7 +16,8 @@ METRICS_FILE = "metrics.jsonl"
 CURVES_FILE = "curves.png"
 CHECKPOINTS_FOLDER = "checkpoints"
 MODEL_FOLDER = "model"
-RUN_CONTENTS = (RECORD_FILE, METRICS_FILE, CURVES_FILE, CHECKPOINTS_FOLDER, MODEL_FOLDER)
+SEEN_FILE = "seen.bin"
+RUN_CONTENTS = (RECORD_FILE, METRICS_FILE, CURVES_FILE, CHECKPOINTS_FOLDER, MODEL_FOLDER, SEEN_FILE)
 
 
 class ClaimResult(msgspec.Struct, omit_defaults=True, kw_only=True):
@@ -52,6 +53,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     data: dict[str, Any] = {}
     downloads: dict[str, str | dict[str, str]] = {}
     weights: str | None = None
+    seen: str | None = None
     printed: str | None = None
     hardware: dict[str, Any] = {}
     resumed_from: list[dict[str, Any]] = []

@@ -68,7 +68,8 @@ def complete_request(
             f"{out} holds no run to resume. Repeat the first command with --resume, and name its "
             "--profile"
         )
-    profile = DEFAULT_PROFILE if profile is None else profile
+    if profile is None:
+        profile = manifest.profile_for_data if data else DEFAULT_PROFILE
     manifest.profile(profile)
     if data is not None and not os.access(data, os.F_OK):
         raise InputError(f"{data}: no such file or folder")

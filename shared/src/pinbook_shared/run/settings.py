@@ -15,6 +15,14 @@ class Neutral:
     """Marks a setting that no claim depends on: `workers: Annotated[int, Neutral] = 2`."""
 
 
+class TrainingOnly:
+    """Marks a neutral setting that `predict` and `evaluate` do not use, and so refuse."""
+
+
+class NeedsLabels:
+    """Marks a neutral setting that `evaluate` uses, and `predict` refuses."""
+
+
 class Sensitive:
     """Marks a setting that can name files or options: a replay never takes it from run.json."""
 
