@@ -24,7 +24,7 @@ ARG PYTHON
 ARG VARIANT
 ARG LOCK_ENDING
 ARG SOURCE_DATE_EPOCH
-RUN --mount=source=cli/pinbook/install.py,target=/build/install.py \
+RUN --mount=source=images/install.py,target=/build/install.py \
     --mount=source=images/seal.py,target=/build/seal.py \
     --mount=source=images/locks/uv.txt,target=/build/uv.txt \
     --mount=source=images/locks/build.txt,target=/build/build.txt \
@@ -42,7 +42,7 @@ FROM packages AS packages-script
 RUN --mount=source=images/seal.py,target=/build/seal.py \
     --mount=from=script-base,source=/usr/local,target=/build/python \
     "python${PYTHON}" -IB /build/seal.py /opt/pinbook/python -- cp -r /build/python /opt/pinbook/
-RUN --mount=source=cli/pinbook/install.py,target=/build/install.py \
+RUN --mount=source=images/install.py,target=/build/install.py \
     --mount=source=images/seal.py,target=/build/seal.py \
     --mount=source=images/locks/uv.txt,target=/build/uv.txt \
     --mount=from=recipe,source=locks/script-build${LOCK_ENDING},target=/build/build.txt \
@@ -61,7 +61,7 @@ FROM packages${SCRIPT_BASE:+-script} AS environment
 
 FROM environment AS environment-addon
 ARG ADDON
-RUN --mount=source=cli/pinbook/install.py,target=/build/install.py \
+RUN --mount=source=images/install.py,target=/build/install.py \
     --mount=source=images/seal.py,target=/build/seal.py \
     --mount=source=images/locks/uv.txt,target=/build/uv.txt \
     --mount=source=images/locks/build.txt,target=/build/build.txt \
@@ -83,6 +83,7 @@ ARG RECIPE
 # Modes and empty folders differ from one checkout to the next, so neither is copied.
 # A file that starts with #! is executable.
 RUN --mount=source=shared/src,target=/build/shared \
+    --mount=source=extras,target=/build/extras \
     --mount=from=recipe,target=/build/recipe \
     --mount=source=images/entrypoint.py,target=/build/entrypoint.py \
     --mount=source=images/sbom.py,target=/build/sbom.py \
@@ -90,6 +91,7 @@ RUN --mount=source=shared/src,target=/build/shared \
     cd /opt/pinbook && "python${PYTHON}" -IB /build/seal.py \
     shared recipes entrypoint.py sbom.cdx.json /cache /out -- sh -c 'mkdir shared recipes \
     && cp -r --no-preserve=mode /build/shared shared/src \
+    && cp -r --no-preserve=mode /build/extras/*/src shared \
     && cp -r --no-preserve=mode /build/recipe "recipes/${RECIPE}" \
     && cp --no-preserve=mode /build/entrypoint.py . \
     && find shared recipes -type d -empty -delete \

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from install import uv_environment, wheel_options
 from pinbook_shared.console import stdout
 from pinbook_shared.devices import find_cards
 from pinbook_shared.errors import InputError
@@ -17,7 +18,6 @@ from pinbook_shared.manifest import DEFAULT_VARIANT, VARIANTS
 
 from . import engine
 from .devices import container_problem, driver_problem
-from .install import uv_environment, wheel_options
 from .project import ROOT, Environment, all_recipes, wanted_platform
 from .uv_tool import find_uv, install_command, installed_python
 

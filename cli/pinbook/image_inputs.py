@@ -10,7 +10,7 @@ from pinbook_shared.errors import InputError, printable
 from pinbook_shared.files import sha256_tree
 
 from .generate import bake_file
-from .project import ROOT, SHARED_SOURCE, Environment
+from .project import ROOT, SHARED_SOURCES, Environment
 
 IMAGES = ROOT / "images"
 DEFAULT_CHIP = "910b"
@@ -21,7 +21,7 @@ def files(environment: Environment) -> list[Path]:
     build = [IMAGES / "Dockerfile", IMAGES / "locks", *sorted(IMAGES.glob("*.py"))]
     recipe = sorted(environment.recipe.path.iterdir())
     recipe = [part for part in recipe if part.name != "runs" and part.name[0] != "."]
-    return [*build, ROOT / "cli" / "pinbook" / "install.py", SHARED_SOURCE, *recipe]
+    return [*build, *SHARED_SOURCES, *recipe]
 
 
 def are_in_git(environment: Environment) -> bool:

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import msgspec
 
+from install import InstallError
 from pinbook_shared.console import note
 from pinbook_shared.files import atomic, cache_dir
 from pinbook_shared.locations import local_path
 
 from . import engine, image_inputs, releases
 from .generate import bake_file
-from .install import InstallError
 from .project import ROOT, Environment
 from .uv_tool import adopt_pip_config
 

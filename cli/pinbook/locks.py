@@ -14,11 +14,7 @@ from typing import Any
 import msgspec
 from packaging.requirements import Requirement
 
-from pinbook_shared.errors import InputError
-from pinbook_shared.files import atomic
-from pinbook_shared.manifest import Packages, Script, read_toml
-
-from .install import (
+from install import (
     HEADER_PREFIX,
     InstallError,
     read_header,
@@ -26,6 +22,10 @@ from .install import (
     wheel_name,
     wheel_options,
 )
+from pinbook_shared.errors import InputError
+from pinbook_shared.files import atomic
+from pinbook_shared.manifest import Packages, Script, read_toml
+
 from .project import BUILD_LOCK, COMMAND_LOCK, DEV_LOCK, MACHINES, ROOT, UV_LOCK, Environment
 from .uv_tool import find_uv, installed_python
 

@@ -6,11 +6,11 @@ import sys
 
 import click
 
+from install import InstallError
 from pinbook_shared.options import Commands
 
 from . import commands
 from .cache_lock import hold_cache
-from .install import InstallError
 from .project import ROOT
 
 

@@ -21,6 +21,10 @@ ROOT = Path(__file__).resolve().parents[2]
 IS_INSTALLED = ROOT.name == "pinbook_project"
 RECIPES = ROOT / "recipes"
 SHARED_SOURCE = ROOT / "shared" / "src"
+EXTRAS = ROOT / "extras"
+# `pinbook_shared` is a namespace package, which spans these folders.
+SHARED_SOURCES = [SHARED_SOURCE, *sorted(EXTRAS.glob("*/src"))]
+COMMAND_SOURCES = [ROOT / "cli", ROOT / "images", *SHARED_SOURCES]
 COMMAND_LOCK = ROOT / "cli" / "locks" / "command.txt"
 DEV_LOCK = ROOT / "cli" / "locks" / "dev.txt"
 UV_LOCK = ROOT / "images" / "locks" / "uv.txt"
@@ -68,6 +72,11 @@ class RecipeFolder:
         declared = self.manifest.addons
         notebook_tests = declared[NOTEBOOK].tests if NOTEBOOK in declared else None
         return {**declared, NOTEBOOK: Addon(extends=True, tests=notebook_tests)}
+
+    @property
+    def sources(self) -> list[Path]:
+        """The folders from which its code imports."""
+        return [*SHARED_SOURCES, self.path / "src"]
 
     def environment(self, variant: str, addon: str | None = None) -> "Environment":
         """For this machine's platform. A CPU image of another can still run, emulated."""

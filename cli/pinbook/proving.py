@@ -5,12 +5,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+import install
 from pinbook_shared.devices import find_cards
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import cache_dir
 from pinbook_shared.manifest import DEFAULT_VARIANT
 
-from . import install, support
+from . import support
 from .images import ensure_image
 from .locks import platform_option, require_fresh
 from .project import BUILD_LOCK, ROOT, Environment, host_platform

@@ -8,12 +8,12 @@ from typing import Annotated
 
 import msgspec
 
+from install import InstallError
 from pinbook_shared.console import note
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import atomic
 
 from . import engine, image_inputs
-from .install import InstallError
 from .project import Environment
 
 RECORD = image_inputs.IMAGES / "released.json"

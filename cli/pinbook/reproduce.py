@@ -13,12 +13,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from install import InstallError
 from pinbook_shared.console import note, stdout
 from pinbook_shared.files import files_under
 
 from . import engine, image_inputs, releases
 from .images import bake
-from .install import InstallError
 from .project import ROOT, Environment
 
 CLONES = {"first": 0o022, "another place/second": 0o077}

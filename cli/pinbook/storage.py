@@ -11,11 +11,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from install import INSTALLED_LOCK, InstallError
 from pinbook_shared.files import PARTIAL_PATTERN, cache_dir, discard
 from pinbook_shared.run.record import METRICS_FILE, RECORD_FILE
 
 from . import engine
-from .install import INSTALLED_LOCK, InstallError
 from .locks import tool_locks
 from .project import all_recipes, own_recipes
 from .venvs import venv_key

@@ -7,7 +7,7 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from .install import InstallError
+from install import InstallError
 
 
 @cache

@@ -7,14 +7,14 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import install
 from pinbook_shared.console import note
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import cache_dir, sha256_tree
 
-from . import install
 from .devices import ChosenCards
 from .job import Job
-from .project import BUILD_LOCK, SHARED_SOURCE, Environment, host_platform
+from .project import BUILD_LOCK, Environment, host_platform
 
 
 def venv_key(lock: Path, build_lock: Path = BUILD_LOCK) -> str:
@@ -120,7 +120,7 @@ class VenvRuntime:
 
     def run(self, job: Job) -> int:
         recipe = self.environment.recipe
-        variables = activated(self.venvs, [SHARED_SOURCE, recipe.path / "src"])
+        variables = activated(self.venvs, recipe.sources)
         if self.environment.variant == "ascend":
             # CANN's set_env.sh puts the operator compiler on the path.
             hosts = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))

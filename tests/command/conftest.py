@@ -10,20 +10,27 @@ from pathlib import Path
 import pytest
 
 from pinbook import engine
+from pinbook.project import COMMAND_SOURCES
 
 ROOT = Path(__file__).parents[2]
-SPINE = ["cli", "shared", "images", "docs", "tests/contract"]
+SPINE = ["cli", "shared", "extras", "images", "docs", "tests/contract"]
 ROOT_FILES = ["pinbook", "pyproject.toml", "docker-bake.hcl", ".dockerignore"]
 ROOT_FILES += ["tox.ini", "toxfile.py"]
 
 
+def command_path(root):
+    return ":".join(str(root / folder.relative_to(ROOT)) for folder in COMMAND_SOURCES)
+
+
 class Project:
+    command_path = staticmethod(command_path)
+
     def __init__(self, root, cache):
         self.root = root
         self.recipe = root / "recipes" / "toy-mean"
         self.variables = {
             **os.environ,
-            "PYTHONPATH": f"{root / 'cli'}:{root / 'shared' / 'src'}",
+            "PYTHONPATH": command_path(root),
             "PINBOOK_CACHE": str(cache),
         }
         self.variables.pop("PINBOOK_DATA_MIRROR", None)

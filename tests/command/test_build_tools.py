@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from pinbook.install import InstallError, sync
+from install import InstallError, sync
 from pinbook.uv_tool import find_python
 from pinbook_shared.files import sha256_file
 

@@ -18,7 +18,7 @@ NO_REGISTRY = {"PINBOOK_REGISTRY": "127.0.0.1:9"}
 def test_a_new_recipe_in_the_checkout_passes_every_check_untouched(project, tmp_path):
     checkout = copy.copy(project)  # The other tests count on the toy being the only recipe.
     checkout.root = root = Path(shutil.copytree(project.root, tmp_path / "checkout"))
-    checkout.variables = {**project.variables, "PYTHONPATH": f"{root}/cli:{root}/shared/src"}
+    checkout.variables = {**project.variables, "PYTHONPATH": project.command_path(root)}
     shutil.copy(TESTS / "test_layout.py", root / "tests")
 
     checkout("new", "first-steps", cwd=root / "docs")

@@ -107,11 +107,11 @@ def test_it_lists_and_runs_from_any_folder_and_writes_nothing_into_itself(venv, 
     assert sha256_tree([venv / "lib"]) == before
 
 
-def test_its_images_have_the_same_inputs_as_the_checkouts(venv, clone):
+def test_its_images_have_the_same_inputs_as_the_checkouts(project, venv, clone):
     """Where this fails for a recipe, name its new folder in pyproject.toml's `include`."""
 
     def checksums(root):
-        path = {"PYTHONPATH": f"{root / 'cli'}:{root / 'shared' / 'src'}"}
+        path = {"PYTHONPATH": project.command_path(root)}
         return call(sys.executable, "-c", IMAGE_CHECKSUMS, variables=path).splitlines()
 
     (installed,) = venv.glob(f"lib/*/site-packages/{PACKAGE}")

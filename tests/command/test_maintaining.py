@@ -5,7 +5,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from pinbook.install import wheel_options
+from install import wheel_options
 
 CLOSED_PORT = "127.0.0.1:9"
 

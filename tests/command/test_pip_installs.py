@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from pinbook.install import wheel_options
+from install import wheel_options
 from pinbook.project import ROOT, RecipeFolder, all_recipes
 
 TOY = RecipeFolder(ROOT / "tests" / "toy-mean")

@@ -65,6 +65,6 @@ def test_every_command_and_option_is_in_the_manual():
 
 
 def test_every_variable_in_the_manual_is_read():
-    places = ["cli", "shared/src", "images", ".ci", "tests", "pinbook", "docker-bake.hcl"]
+    places = ["cli", "shared/src", "extras", "images", ".ci", "tests", "pinbook", "docker-bake.hcl"]
     code = subprocess.check_output(["grep", "-rIh", "PINBOOK_", *places], cwd=ROOT, text=True)
     assert set(VARIABLE.findall(ALL_TEXT)) - set(VARIABLE.findall(code)) == set()

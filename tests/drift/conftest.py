@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 
 from pinbook import locks
-from pinbook.project import ROOT, SHARED_SOURCE, RecipeFolder
+from pinbook.project import ROOT, RecipeFolder
 
 LOCK_DAY = "2024-01-01"
 
@@ -139,7 +139,7 @@ class OwnRecipe:
 
     def start(self, *arguments):
         (self.place / "tmp").mkdir(exist_ok=True)
-        variables = {"PYTHONPATH": f"{ROOT / 'cli'}:{SHARED_SOURCE}", "DISABLE_PLOT": "1"}
+        variables = {"PYTHONPATH": os.environ["PYTHONPATH"], "DISABLE_PLOT": "1"}
         variables |= {"PINBOOK_CACHE": self.place / "cache", "TMPDIR": self.place / "tmp"}
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "pinbook", "drift", *arguments],

@@ -7,12 +7,12 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from install import InstallError
 from pinbook import locks
 from pinbook.drift.releases import lift
 from pinbook.drift.report import Change
 from pinbook.drift.search import Search
 from pinbook.drift.timeline import Timeline
-from pinbook.install import InstallError
 
 
 @pytest.fixture

@@ -9,13 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from install import InstallError
 from pinbook_shared.console import note
 from pinbook_shared.data.download import cache_path, mismatch
 from pinbook_shared.files import PARTIAL_SUFFIX, cache_dir
 
 from .. import engine
 from ..images import BuiltImage, remember
-from ..install import InstallError
 from .archive import BLOCK, Reader, Refusal, open_bundle
 from .contents import DESCRIPTION, IMAGE, SCRIPT, Description, Download
 from .image_names import require_only_name

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import msgspec
 
+from install import InstallError
 from pinbook_shared.console import note
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import atomic
 
 from ..images import ensure_image
-from ..install import InstallError
 from ..project import Environment
 from .archive import Writer, open_bundle
 from .contents import DESCRIPTION, FORMAT, IMAGE, SCRIPT, Description, Download

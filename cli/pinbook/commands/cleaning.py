@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 import click
 
+from install import InstallError
 from pinbook_shared.console import note, stdout
-
-from ..install import InstallError
 
 KINDS = {
     "images": "built again on use, or loaded again from a bundle",

@@ -13,7 +13,15 @@ from pinbook_shared.files import atomic, cache_dir
 
 from ..job import Job
 from ..place import Place
-from ..project import DEV_LOCK, IS_INSTALLED, ROOT, SHARED_SOURCE, find_recipe, select_recipes
+from ..project import (
+    COMMAND_SOURCES,
+    DEV_LOCK,
+    IS_INSTALLED,
+    NOTEBOOK,
+    ROOT,
+    find_recipe,
+    select_recipes,
+)
 from . import environment_options, variant_option
 
 COMMON_SUITES = ["lint", "types", "shared", "command"]
@@ -69,6 +77,8 @@ def suite(recipe: str, pytest_arguments: Sequence[str], addon: str | None, place
     there = entered.recipe_folder
     command: list[str | Path] = [entered.addon_python if addon else "python", "-m", "pytest", "-ra"]
     command += ["-p", "no:cacheprovider", "-c", f"{there}/pyproject.toml", *pytest_arguments]
+    if addon == NOTEBOOK:
+        command += ["-p", "pinbook_shared.lessons"]
     if addon:
         command += [f"{there}/{folder.addons[addon].tests}"]
     else:
@@ -86,7 +96,7 @@ def dev(command: Sequence[str]) -> None:
     """Run a command in the locked environment of ruff, mypy and pytest."""
     from ..venvs import activated, call, ensure_venv
 
-    variables = activated([ensure_venv("dev", DEV_LOCK)], [ROOT / "cli", SHARED_SOURCE])
+    variables = activated([ensure_venv("dev", DEV_LOCK)], COMMAND_SOURCES)
     sys.exit(call(command, None, variables))
 
 

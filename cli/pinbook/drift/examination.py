@@ -7,9 +7,9 @@ from functools import cache
 
 from packaging.version import Version
 
+from install import InstallError
 from pinbook_shared.console import note
 
-from ..install import InstallError
 from ..project import RecipeFolder
 from .checks import QUICK, Checks
 from .patches import judge_patches

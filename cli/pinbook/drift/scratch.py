@@ -16,13 +16,13 @@ from pathlib import Path
 
 from packaging.version import Version
 
+import install
 from pinbook_shared.console import note
 from pinbook_shared.files import cache_dir
 from pinbook_shared.manifest import DEFAULT_VARIANT
 
-from .. import install
 from ..locks import locks_of
-from ..project import BUILD_LOCK, SHARED_SOURCE, RecipeFolder
+from ..project import BUILD_LOCK, RecipeFolder
 from ..uv_tool import find_python, find_uv, installed_python
 from ..venvs import activated
 from .releases import Releases
@@ -113,7 +113,7 @@ class Scratch:
 
     def run(self, arguments: Sequence[str], folder: Path) -> Finished:
         """Run the environment's Python. Whatever it starts ends with it."""
-        variables = activated([self.runner], [SHARED_SOURCE, self.recipe.path / "src", INSIDE])
+        variables = activated([self.runner], [*self.recipe.sources, INSIDE])
         variables.update(
             PINBOOK_RECIPE=self.recipe.name,
             PINBOOK_RECIPE_FOLDER=str(self.recipe.path),

@@ -6,9 +6,9 @@ from datetime import date, datetime, timedelta, timezone
 from functools import partial
 from typing import TypeVar
 
+from install import InstallError
 from pinbook_shared.console import note
 
-from ..install import InstallError
 from .releases import PYTHON, Releases
 from .report import Break, Change
 from .timeline import NoSolution, Timeline

@@ -12,10 +12,10 @@ from typing import Any
 from packaging.markers import Marker
 from packaging.version import Version
 
+from install import InstallError
 from pinbook_shared.manifest import tomllib
 
 from .. import locks
-from ..install import InstallError
 from .releases import PYTHON, Releases, lift, name_of
 
 TORCH = "torch"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+import install
 from pinbook_shared.files import atomic, cache_dir, sha256_file
 
-from .. import install
 from ..locks import IMPORT_MAP_LOCK
 from ..project import BUILD_LOCK
 from ..uv_tool import find_uv

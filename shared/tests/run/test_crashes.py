@@ -16,7 +16,7 @@ ON_A_SMALL_DISK = 'mount -t tmpfs -o size=1m none "$0" && exec "$@" --small-disk
 
 @pytest.fixture
 def variables(toy):
-    sources = [ROOT / "shared" / "src", ROOT / "tests" / "toy-mean" / "src"]
+    sources = [os.environ["PYTHONPATH"], ROOT / "tests" / "toy-mean" / "src"]
     return {**os.environ, "PYTHONPATH": ":".join(map(str, sources)), "PINBOOK_RECIPE": "toy-mean"}
 
 

@@ -112,7 +112,7 @@ def cluster(tmp_path, monkeypatch):
         {
             **os.environ,
             "PATH": f"{toy}:{os.environ['PATH']}",
-            "PYTHONPATH": f"{ROOT / 'shared' / 'src'}:{toy / 'src'}",
+            "PYTHONPATH": f"{os.environ['PYTHONPATH']}:{toy / 'src'}",
             "DISABLE_PLOT": "1",
             "PINBOOK_CACHE": str(tmp_path / "cache"),
             "TMPDIR": str(temporary),

@@ -1,1 +1,0 @@
-"""Framework-free parts that every recipe uses: `data`, `plot` and `run`."""
