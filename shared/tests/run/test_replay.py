@@ -157,10 +157,26 @@ def test_what_cannot_be_compared_never_matches(again):
     assert not compare(script, replace(silent, printed="b"), {}).matches
 
 
-def test_one_card_twice_and_a_run_that_moved_get_the_tolerance(again):
+def test_a_card_gets_the_tolerance_only_without_deterministic_mode(again):
+    fixed = replace(
+        read_record(RUN), variant="cuda", hardware={"device": "H100", "deterministic": True}
+    )
+    assert not compare(fixed, replace(fixed, weights="other"), {"mean": 0.1}).matches
+    for hardware in [{"device": "H100"}, {"device": "H100", "deterministic": False}]:
+        earlier = {
+            "variant": "cuda",
+            "hardware": hardware,
+            "source": fixed.source,
+            "lock": fixed.lock,
+        }
+        for original in [replace(fixed, hardware=hardware), replace(fixed, resumed_from=[earlier])]:
+            verdict = compare(original, replace(fixed, weights="other"), {"mean": 0.1})
+            assert verdict.matches
+            assert "without deterministic mode" in verdict.reason
+
+
+def test_a_run_that_moved_gets_the_tolerance(again):
     run = read_record(RUN)
-    card = replace(run, variant="cuda", hardware={"device": "H100"})
-    assert compare(card, replace(card, weights="other"), {"mean": 0.1}).matches
     moved = replace(run, resumed_from=[{"hardware": {"processor": "another"}}])
     assert compare(moved, replace(run, weights="other"), {"mean": 0.1}).matches
 
