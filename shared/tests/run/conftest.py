@@ -41,7 +41,7 @@ def load(settings, run):
     words = read(run.data())
     if not words:
         raise InputError("no words")
-    run.identify_data(repr(words))
+    run.identify_data(repr(words), train=len(words) - 1)
     run.mark_seen(words[:-1])
     return words
 """,

@@ -111,3 +111,25 @@ def test_a_recipe_with_a_plain_train_is_watched_too(toy, monkeypatch):
     monkeypatch.setattr(Run, "identify_device", lambda *_: numbers.write_text("1 2 3 4"))
     with pytest.raises(RunFailed, match=r"numbers\.txt changed during the run"):
         toy.run(toy.Settings(steps=2), RUN, data=numbers)
+
+
+def test_checkpoints_from_another_split_are_not_resumed(words):
+    words.recipe.run(workdir=RUN, data=DATA)
+    record = json.loads((RUN / "run.json").read_text())
+    record |= {"status": "running", "data": {**record["data"], "train": 4}}
+    (RUN / "run.json").write_text(json.dumps(record))
+    (RUN / "checkpoints/step-00000005").mkdir(parents=True)
+    (RUN / "checkpoints/step-00000005/state").write_text("trained on the test word too")
+    assert words.recipe.run(workdir=RUN, resume=True).data["train"] == 3
+    assert not list(RUN.glob("checkpoints/*"))
+
+
+def test_a_model_that_was_edited_after_the_run_is_named(words, capsys):
+    model = Path(words.__file__).with_name("model.py")
+    model.write_text("layers = 1")
+    words.recipe.run(workdir=RUN, data=DATA)
+    words.recipe.evaluate(RUN, DATA)
+    assert "model.py" not in capsys.readouterr().err
+    model.write_text("layers = 2")
+    words.recipe.evaluate(RUN, DATA)
+    assert "model.py has changed" in capsys.readouterr().err

@@ -107,6 +107,9 @@ class Run:
                 "is not the data that the run began with"
             )
         self._agree_on_data(fingerprint)
+        sizes = {name: size for name, size in facts.items() if isinstance(size, int)}
+        if any(self.record.data.get(name, size) != size for name, size in sizes.items()):
+            self._split_has_changed()
         path = self._own_data and str(self._own_data)
         self.record.data = {"path": path, "fingerprint": fingerprint, **facts}
         self._save_record()
@@ -183,6 +186,13 @@ class Run:
         kept = rewind_metrics(self.folder / METRICS_FILE, latest.step if latest else None)
         self._view = RunView(kept)
 
+    def _split_has_changed(self) -> None:
+        """The checkpoints learned from other rows, perhaps from those that are now the test."""
+        note("The data is now split differently, so training starts again.")
+        for checkpoint in self.checkpoints.all():
+            discard(checkpoint.folder)
+        self._begin()
+
     def _save_record(self) -> None:
         self.record.seconds = round(time.monotonic() - self._clock_zero, 2)
         write_record(self.folder, self.record)
@@ -194,6 +204,9 @@ class DryRun(Run):
     def __init__(self, manifest: Manifest, record: RunRecord, folder: Path, data: Path) -> None:
         fingerprint = str(record.data.get("fingerprint"))
         super().__init__(manifest, deepcopy(record), folder, data, expected_data=fingerprint)
+
+    def _split_has_changed(self) -> None:
+        raise OtherData("the data is now split differently")
 
     def _begin(self) -> None:
         pass

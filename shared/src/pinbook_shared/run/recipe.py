@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from ..console import note
 from ..devices import card_count, require_device
 from ..errors import InputError
+from ..files import sha256_file
 from ..manifest import DEFAULT_PROFILE, MANIFEST_FILE, Manifest, read_manifest
 from .active import DryRun, OtherData, Run
 from .folder import own_run_folder
@@ -146,6 +147,8 @@ class Recipe(Generic[S]):
         require_whole_model(folder, record)
         settings = build_settings(self.settings_type, {**record.settings, **(changes or {})})
         self._require_settings_of(record, settings, folder)
+        if record.model_source not in (None, self._model_source()):
+            note(f"model.py has changed since {folder} was trained, and the new code is used.")
         return SavedRun(folder, record, settings)
 
     def train(self, run: Run) -> None:
@@ -175,6 +178,7 @@ class Recipe(Generic[S]):
             ranks=request.layout.size,
             hosts=request.layout.nnodes,
             started=datetime.now(timezone.utc).isoformat(timespec="milliseconds"),
+            model_source=self._model_source(),
             data={"path": request.data and str(request.data)},
             **self._environment(),
         )
@@ -260,6 +264,10 @@ class Recipe(Generic[S]):
 
     def _environment(self) -> dict[str, Any]:
         return describe_environment(self._package_folder)
+
+    def _model_source(self) -> str | None:
+        file = self._package_folder / "model.py"
+        return sha256_file(file) if file.is_file() else None
 
     def _module(self, name: str) -> ModuleType:
         return importlib.import_module(f"{self.package}.{name}")

@@ -49,6 +49,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
     image: dict[str, str | None] | None = None
     lock: str | None = None
     source: str | None = None
+    model_source: str | None = None
     asked: str | None = None
     data: dict[str, Any] = {}
     downloads: dict[str, str | dict[str, str]] = {}
