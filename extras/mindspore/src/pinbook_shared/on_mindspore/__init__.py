@@ -1,0 +1,1 @@
+"""What the MindSpore recipes do alike on cards and on several ranks."""
