@@ -11,6 +11,7 @@ from pinbook_shared.devices import (
     ASCEND_VERSION_FILE,
     VISIBLE_CARDS,
     Cards,
+    capability_problem,
     driver_path,
     find_cards,
     missing_device,
@@ -84,7 +85,10 @@ def choose_cards(environment: Environment, wanted: Sequence[int], runtime: str) 
     if absent := sorted(set(wanted) - set(found.numbers)):
         present = ", ".join(map(str, found.numbers))
         raise missing_device(f"there is no card {absent[0]}, only {present}", kind)
-    return ChosenCards(found, sorted(set(wanted)) or _visible(found))
+    chosen = sorted(set(wanted)) or _visible(found)
+    if problem := capability_problem(environment.declared.capability, found, chosen):
+        raise missing_device(problem, kind)
+    return ChosenCards(found, chosen)
 
 
 def _visible(found: Cards) -> list[int] | list[str]:

@@ -12,11 +12,11 @@ from pinbook_shared.files import cache_dir
 from pinbook_shared.manifest import DEFAULT_VARIANT
 
 from . import support
+from .children import call
 from .images import ensure_image
 from .locks import platform_option, require_fresh
 from .project import BUILD_LOCK, ROOT, Environment, host_platform
 from .uv_tool import find_python, find_uv
-from .venvs import call
 
 ELF_MACHINES = {"amd64": 62, "arm64": 183}
 

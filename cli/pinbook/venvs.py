@@ -1,10 +1,8 @@
 """The venv runtime: a recipe's lock, installed on the host."""
 
 import os
-import signal
-import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import install
@@ -12,6 +10,7 @@ from pinbook_shared.console import note
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import cache_dir, sha256_tree
 
+from .children import call
 from .devices import ChosenCards
 from .job import Job
 from .project import BUILD_LOCK, Environment, host_platform
@@ -62,33 +61,6 @@ def activated(venvs: Sequence[Path], sources: Sequence[Path]) -> dict[str, str]:
     ]:
         variables[name] = os.pathsep.join(filter(None, [*map(str, folders), os.environ.get(name)]))
     return variables
-
-
-def call(command: Sequence[str | Path], folder: Path | None, variables: Mapping[str, str]) -> int:
-    """Run a command to its end. It decides for itself what Ctrl-C means."""
-    try:
-        process = subprocess.Popen(command, cwd=folder, env=variables)
-    except OSError as error:
-        raise InputError(f"cannot run {command[0]}: {error.strerror}") from error
-
-    def pass_on(number: int, _: object) -> None:
-        # A terminal sends Ctrl-C to the child as well.
-        if number != signal.SIGINT or not _in_foreground():
-            process.send_signal(number)
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, pass_on)
-    status = process.wait()
-    return status if status >= 0 else 128 - status
-
-
-def _in_foreground() -> bool:
-    try:
-        with Path("/dev/tty").open("rb") as terminal:
-            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    except OSError:
-        return False
 
 
 class VenvRuntime:

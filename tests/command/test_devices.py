@@ -18,6 +18,7 @@ from pinbook_shared.errors import InputError
 CARD_VARIANTS = """
 [variants.cuda]
 driver = "525.60.13"
+capability = { least = 6.1, most = 8.9 }
 
 [variants.ascend]
 python = "3.12"
@@ -38,8 +39,9 @@ class Machine:
         (self.root / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.root / "bin" / name).chmod(0o755)
 
-    def nvidia(self, cards=3, driver="550.54.15"):
-        self.program("nvidia-smi", "\n".join(f"echo {n}, {driver}" for n in range(cards)))
+    def nvidia(self, cards=3, driver="550.54.15", capabilities=None):
+        rows = enumerate(capabilities or [8.6] * cards)
+        self.program("nvidia-smi", "\n".join(f"echo {n}, {driver}, {x}" for n, x in rows))
         self.program("nvidia-container-runtime-hook")
 
     def ascend(self, cards=(2, 3, 10), driver="25.2.0"):
@@ -154,6 +156,9 @@ def test_ascend_gets_its_nodes_the_drivers_files_and_the_group(toy, machine):
         ("cuda", lambda machine: None, [], "No devices were found"),
         ("cuda", lambda machine: machine.nvidia(driver="470.256.02"), [], "needs 525.60.13"),
         ("cuda", lambda machine: machine.nvidia(cards=2), [2], "no card 2, only 0, 1"),
+        ("cuda", lambda machine: machine.nvidia(capabilities=[9.0]), [], "9.0, .* 6.1 to 8.9"),
+        ("cuda", lambda machine: machine.nvidia(capabilities=[8.9, 12.0]), [], "card 1 .* 12.0"),
+        ("cuda", lambda machine: machine.nvidia(capabilities=[8.9, 5.2]), [1], "card 1 .* 5.2"),
         ("ascend", lambda machine: None, [], "no /dev/davinciN"),
         ("ascend", lambda machine: machine.ascend(driver="24.1.rc3"), [], "needs 24.1.0"),
         ("ascend", lambda machine: machine.ascend(), [0], "no card 0, only 2, 3, 10"),
@@ -163,6 +168,28 @@ def test_what_stands_in_the_way_is_named(toy, machine, variant, prepare, wanted,
     prepare(machine)
     with pytest.raises(InputError, match=cause):
         choose(toy, variant, *wanted)
+
+
+def test_a_card_that_is_not_chosen_may_be_of_any_kind(toy, machine):
+    machine.nvidia(capabilities=[8.9, 12.0])
+    assert choose(toy, "cuda", 0).numbers == [0]
+
+
+def test_a_driver_that_does_not_tell_the_capability_still_lists_its_cards(toy, machine):
+    machine.nvidia()
+    refusal = """echo 'Field "compute_cap" is not a valid field to query.'; exit 2"""
+    machine.program("nvidia-smi", f"case $1 in *compute_cap*) {refusal};; esac; echo 0, 530.30")
+    assert choose(toy, "cuda").numbers == [0]
+
+
+def test_an_image_refuses_a_card_without_kernels_and_a_library_does_not(toy, machine, monkeypatch):
+    machine.nvidia(capabilities=[9.0])
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-8932f937")
+    monkeypatch.setenv("PINBOOK_DEVICE", "cuda")
+    assert card_count(toy.manifest) == 1
+    monkeypatch.setenv("PINBOOK_VARIANT", "cuda")
+    with pytest.raises(InputError, match=r"compute capability 9\.0"):
+        card_count(toy.manifest)
 
 
 def test_with_no_card_a_run_stops_before_anything_is_built(pinbook, tmp_path):

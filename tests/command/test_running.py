@@ -146,3 +146,15 @@ def test_an_interrupted_run_stops_and_resumes(project, runtime, send, number):
         left = engine.ask("ps", "--quiet", "--filter", f"volume={Path('run').resolve()}")
         assert (left.returncode, left.stdout) == (0, "")
     assert "passed" in project(*arguments, "--resume", "--set", "pause=0").stdout
+
+
+def test_killing_the_command_ends_its_trainer(project):
+    arguments = ["run", "toy-mean", "--out", "run", "--runtime", "venv", "--set", "pause=0.5"]
+    process = project.start(*arguments)
+    while process.poll() is None and not list(Path("run").glob("checkpoints/step-*")):
+        time.sleep(0.02)
+
+    process.kill()
+
+    process.communicate(timeout=60)  # The trainer holds the pipes until it ends.
+    assert record_of("run")["status"] == "interrupted"

@@ -34,9 +34,9 @@ CONTRACT_TESTS = ROOT / "tests" / "contract"
 @environment_options
 def test(recipe: str | None, jobs: int, place: Place) -> None:
     """Run tox: in images where an engine answers, else in the locked venvs."""
+    from ..children import call
     from ..generate import default_suites
     from ..runtimes import choose_runtime
-    from ..venvs import call
 
     recipes = select_recipes(recipe)
     script = recipes[0].manifest.script if recipe else None
@@ -94,7 +94,8 @@ def suite(recipe: str, pytest_arguments: Sequence[str], addon: str | None, place
 @click.argument("command", nargs=-1, required=True)
 def dev(command: Sequence[str]) -> None:
     """Run a command in the locked environment of ruff, mypy and pytest."""
-    from ..venvs import activated, call, ensure_venv
+    from ..children import call
+    from ..venvs import activated, ensure_venv
 
     variables = activated([ensure_venv("dev", DEV_LOCK)], COMMAND_SOURCES)
     sys.exit(call(command, None, variables))

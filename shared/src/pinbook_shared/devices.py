@@ -3,11 +3,12 @@
 import os
 import re
 import subprocess
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from .errors import InputError, unknown
-from .manifest import DEFAULT_VARIANT, VARIANTS
+from .manifest import DEFAULT_VARIANT, VARIANTS, Capability, Manifest
 
 VISIBLE_CARDS = {"cuda": "CUDA_VISIBLE_DEVICES", "ascend": "ASCEND_RT_VISIBLE_DEVICES"}
 ASCEND_VERSION_FILE = "/usr/local/Ascend/driver/version.info"
@@ -19,6 +20,8 @@ class Cards:
     numbers: list[int]
     """As nvidia-smi lists them, or the N of /dev/davinciN."""
     driver: str | None
+    capabilities: dict[int, float] = field(default_factory=dict)
+    """Each NVIDIA card's compute capability, where the driver tells it."""
 
 
 def wanted_device() -> str:
@@ -47,29 +50,58 @@ def find_cards(kind: str) -> Cards:
     return _nvidia_cards() if kind == "cuda" else _ascend_cards()
 
 
-def card_count() -> int:
+def card_count(manifest: Manifest | None = None) -> int:
     """How many cards of the wanted kind a framework will see. On the CPU, none."""
     kind = wanted_device()
     if kind == DEFAULT_VARIANT:
         return 0
-    found = find_cards(kind).numbers
-    visible = os.environ.get(VISIBLE_CARDS[kind])
-    if visible is None:
-        return len(found)
-    chosen = [name for name in visible.split(",") if name and not name.startswith("-")]
-    if not chosen:
+    found = find_cards(kind)
+    visible = os.environ.get(VISIBLE_CARDS[kind], ",".join(map(str, found.numbers)))
+    names = [name.strip() for name in visible.split(",") if name and not name.startswith("-")]
+    if not names:
         raise missing_device(f"{VISIBLE_CARDS[kind]} hides every card")
-    return len(chosen)
+    # A library's user has chosen the framework's build, so the recipe's range does not hold there.
+    if manifest and (variant := manifest.variants.get(os.environ.get("PINBOOK_VARIANT", ""))):
+        chosen = [int(name) if name.isdecimal() else name for name in names]
+        if problem := capability_problem(variant.capability, found, chosen):
+            raise missing_device(problem)
+    return len(names)
 
 
-def require_device() -> None:
-    """Stop at once if the wanted card is not there."""
-    card_count()
+def require_device(manifest: Manifest | None = None) -> None:
+    """Stop at once if the wanted card is not there, or the recipe has no kernels for it."""
+    card_count(manifest)
+
+
+def capability_problem(
+    served: Capability | None, found: Cards, chosen: Sequence[int | str]
+) -> str | None:
+    """On a card that it has no kernels for, a framework may only warn, and then compute wrongly."""
+    unserved = {n: x for n, x in found.capabilities.items() if served and x not in served}
+    for number, capability in unserved.items():
+        # A card that is chosen by its name may be any of them.
+        if number in chosen or len(unserved) == len(found.numbers):
+            return (
+                f"card {number} has compute capability {capability}, "
+                f"and this recipe's framework is built for {served}"
+            )
+    return None
 
 
 def _nvidia_cards() -> Cards:
     # Not /dev/nvidiaN: those nodes appear only on first use, and never under WSL2.
-    query = ["nvidia-smi", "--query-gpu=index,driver_version", "--format=csv,noheader"]
+    # An old driver refuses the whole query for the field that it does not know.
+    for fields in ("index,driver_version,compute_cap", "index,driver_version"):
+        answer = _ask_nvidia_smi(fields)
+        if rows := re.findall(r"^(\d+), *([\d.]+)(?:, *(\d+\.\d))?", answer, re.MULTILINE):
+            capabilities = {int(index): float(known) for index, _, known in rows if known}
+            return Cards("cuda", [int(row[0]) for row in rows], rows[0][1], capabilities)
+    said = answer.strip().partition("\n")[0].rstrip(".")
+    raise missing_device(f"nvidia-smi lists no card ({said or 'it prints nothing'})", "cuda")
+
+
+def _ask_nvidia_smi(fields: str) -> str:
+    query = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
     try:
         answer = subprocess.run(query, capture_output=True, text=True, timeout=60)
     except FileNotFoundError:
@@ -77,11 +109,7 @@ def _nvidia_cards() -> Cards:
         raise missing_device(f"NVIDIA's driver has no nvidia-smi here{hint}", "cuda") from None
     except (OSError, subprocess.TimeoutExpired) as error:
         raise missing_device(str(error), "cuda") from error
-    rows = re.findall(r"^(\d+), *([\d.]+)", answer.stdout, re.MULTILINE)
-    if not rows:
-        said = (answer.stdout + answer.stderr).strip().partition("\n")[0].rstrip(".")
-        raise missing_device(f"nvidia-smi lists no card ({said or 'it prints nothing'})", "cuda")
-    return Cards("cuda", [int(index) for index, _ in rows], rows[0][1])
+    return answer.stdout + answer.stderr
 
 
 def _ascend_cards() -> Cards:

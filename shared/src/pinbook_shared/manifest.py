@@ -46,12 +46,27 @@ class Packages(Table, frozen=True):
     wheels: list[Wheel] = []
 
 
+class Capability(Table, frozen=True):
+    """The NVIDIA cards that a build has kernels for, by compute capability."""
+
+    least: float
+    most: float | None = None
+    """None where the driver can compile the kernels for newer cards."""
+
+    def __str__(self) -> str:
+        return f"{self.least} to {self.most}" if self.most else f"{self.least} or more"
+
+    def __contains__(self, capability: float) -> bool:
+        return self.least <= capability <= (self.most or capability)
+
+
 class Variant(Packages, frozen=True):
     python: str = "3.11"
     platforms: list[Literal["amd64", "arm64"]] = msgspec.field(default_factory=lambda: ["amd64"])
     glibc: str = "2.28"
     base: str | None = None
     driver: str | None = None
+    capability: Capability | None = None
     plugins: list[str] = []
     loads: list[str] = []
     arm64: dict[str, Any] = {}
@@ -109,11 +124,13 @@ class Source(Table, frozen=True):
     """The file's checksum or, for a zip that is packed anew at times, its members'."""
     credit: str
     name: str | None = None
+    also_at: list[str] = []
+    """More addresses of the same file, to try in turn."""
 
     def fetch(self) -> Path:
         from .data import fetch
 
-        return fetch(self.url, self.sha256, name=self.name)
+        return fetch(self.url, self.sha256, name=self.name, also_at=self.also_at)
 
 
 class Claim(Table, frozen=True):

@@ -154,6 +154,23 @@ def test_a_mirror_address_comes_first_and_alone_gets_its_password(serve, monkeyp
     assert "Authorization" not in official.requests[0][1]
 
 
+def test_a_source_may_have_several_addresses(serve):
+    lacking, wrong, right = serve(), serve(), serve()
+    lacking.files, wrong.files = {}, {"/data.bin": b"a login page"}
+    first, *others = (f"{each.url}/data.bin" for each in (lacking, wrong, right))
+    assert fetch(first, SHA256, also_at=others).read_bytes() == CONTENT
+    assert wrong.requests
+
+
+def test_a_probe_names_each_place_that_failed_and_keeps_nothing(server, monkeypatch, private_cache):
+    monkeypatch.setenv("PINBOOK_DATA_MIRROR", "http://me:secret@127.0.0.1:9/")
+    assert download.why_unreachable([f"{server.url}/data.bin"], "data.bin") is None
+    assert download.why_unreachable([f"{server.url}/absent"], "absent") == (
+        "PINBOOK_DATA_MIRROR: no connection; 127.0.0.1: HTTP status 404"
+    )
+    assert not list(private_cache.rglob("*"))
+
+
 def test_hf_endpoint_stands_in_for_the_hub(server, monkeypatch):
     monkeypatch.setenv("HF_ENDPOINT", f"{server.url}/hub/")
     server.files["/hub/owner/model/resolve/main/weights"] = CONTENT

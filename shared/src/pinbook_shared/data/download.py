@@ -5,8 +5,10 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote, urlsplit
 
 from ..errors import InputError
@@ -14,11 +16,15 @@ from ..files import PARTIAL_SUFFIX, cache_dir, sha256_file
 from ..locations import local_path
 from .archives import open_archive
 
+if TYPE_CHECKING:
+    import requests
+
 Pin = str | Mapping[str, str]
 
 HUB = "https://huggingface.co/"
 MAX_DOWNLOAD_BYTES = 64 << 30
 TIMEOUT_SECONDS = 30
+PROBE_SECONDS = 8
 MAX_ATTEMPTS_WITHOUT_PROGRESS = 3
 
 
@@ -26,13 +32,25 @@ class SourceError(Exception):
     """One source did not deliver. The message holds no address, since one may hold a credential."""
 
 
-def fetch(url: str, sha256: Pin, *, name: str | None = None) -> Path:
+class NoConnection(SourceError):
+    pass
+
+
+def fetch(
+    url: str,
+    sha256: Pin,
+    *,
+    name: str | None = None,
+    also_at: Sequence[str] = (),
+    quiet: bool = False,
+) -> Path:
     """The cached copy of `url`, downloaded first if it is missing or damaged.
 
     `sha256` is the file's checksum or, for an archive that has no stable one, its members' by name.
     `name` is the file's name in the cache and in `PINBOOK_DATA_MIRROR`; by default, the address's.
+    `also_at` are addresses to try after `url`. `quiet` leaves out the notes on where it comes from.
     """
-    name = name or unquote(urlsplit(url).path.rpartition("/")[2])
+    name = name or file_name(url)
     target = cache_path(name, sha256)
     try:
         if _is_intact(target, sha256):
@@ -44,13 +62,34 @@ def fetch(url: str, sha256: Pin, *, name: str | None = None) -> Path:
         with FileLock(target.with_name(".lock")):
             # Another run may have fetched it while this one waited for the lock.
             if not _is_intact(target, sha256):
-                _fetch_from_any_source(url, sha256, target)
+                _fetch_from_any_source([url, *also_at], sha256, target, quiet)
     except OSError as error:
         raise InputError(
             f"cannot keep {name} in the cache {cache_dir('downloads')}: {error.strerror}. "
             "Set PINBOOK_CACHE to a writable folder with enough space."
         ) from None
     return target
+
+
+def file_name(url: str) -> str:
+    return unquote(urlsplit(url).path.rpartition("/")[2])
+
+
+def why_unreachable(urls: Sequence[str], name: str) -> str | None:
+    """None if some place offers the file. Only the start of an answer is read."""
+    failures = []
+    for description, source in _sources(urls, name):
+        try:
+            if isinstance(source, Path):
+                _require_readable(source)
+            else:
+                with _naming_failures(), _get(source, 0, PROBE_SECONDS) as response:
+                    _require_ok(response)
+        except SourceError as error:
+            failures.append(f"{description}: {error}")
+        else:
+            return None
+    return "; ".join(failures)
 
 
 def cache_path(name: str, sha256: Pin) -> Path:
@@ -89,7 +128,7 @@ def mismatch(path: Path, sha256: Pin) -> str | None:
     return f"it lacks the member {min(missing)}" if missing else None
 
 
-def _sources(url: str, name: str) -> Iterator[tuple[str, str | Path]]:
+def _sources(urls: Sequence[str], name: str) -> Iterator[tuple[str, str | Path]]:
     """Where to look, in order, each under a description that is safe to print."""
     mirror = os.environ.get("PINBOOK_DATA_MIRROR", "")
     if mirror and (path := local_path(mirror)):
@@ -99,19 +138,22 @@ def _sources(url: str, name: str) -> Iterator[tuple[str, str | Path]]:
         yield "PINBOOK_DATA_MIRROR", f"{folder.rstrip('/')}/{quote(name)}{mark}{query}"
 
     endpoint = os.environ.get("HF_ENDPOINT")
-    if endpoint and url.startswith(HUB):
-        yield "HF_ENDPOINT", f"{endpoint.rstrip('/')}/{url.removeprefix(HUB)}"
-    else:
-        yield urlsplit(url).hostname or "the address", url
+    for url in urls:
+        if endpoint and url.startswith(HUB):
+            yield "HF_ENDPOINT", f"{endpoint.rstrip('/')}/{url.removeprefix(HUB)}"
+        else:
+            yield urlsplit(url).hostname or "the address", url
 
 
-def _fetch_from_any_source(url: str, sha256: Pin, target: Path) -> None:
+def _fetch_from_any_source(urls: Sequence[str], sha256: Pin, target: Path, quiet: bool) -> None:
     from ..console import note
 
     failures: list[str] = []
-    for description, source in _sources(url, target.name):
-        if failures:
+    for description, source in _sources(urls, target.name):
+        if failures and not quiet:
             note(f"{target.name}: {failures[-1]}; trying {description}")
+        if isinstance(source, str) and not quiet:
+            note(f"Downloading {target.name}")
         try:
             _fetch_from(source, sha256, target)
         except SourceError as error:
@@ -127,19 +169,18 @@ def _fetch_from_any_source(url: str, sha256: Pin, target: Path) -> None:
 def _fetch_from(source: str | Path, sha256: Pin, target: Path) -> None:
     if isinstance(source, Path):
         partial = target.with_name(f".copy{PARTIAL_SUFFIX}")
-        if not (os.access(source, os.R_OK) and source.is_file()):
-            raise SourceError("no such readable file")
+        _require_readable(source)
         if source.stat().st_size > MAX_DOWNLOAD_BYTES:
             raise _too_large()
         shutil.copyfile(source, partial)
     else:
         partial = target.with_name(f".download{PARTIAL_SUFFIX}")
         resumed = partial.exists()
-        _download(source, partial, target.name)
+        _download(source, partial)
         if resumed and not _is_intact(partial, sha256):
             # The bytes of the earlier attempt may be the wrong ones.
             partial.unlink()
-            _download(source, partial, target.name)
+            _download(source, partial)
 
     if difference := mismatch(partial, sha256):
         partial.unlink()
@@ -153,28 +194,60 @@ def _too_large() -> SourceError:
     return SourceError(f"larger than the limit of {MAX_DOWNLOAD_BYTES >> 30} GiB")
 
 
-def _download(url: str, partial: Path, name: str) -> None:
-    """Complete `partial`, picking up again after a broken connection."""
+def _require_readable(file: Path) -> None:
+    if not (os.access(file, os.R_OK) and file.is_file()):
+        raise SourceError("no such readable file")
+
+
+def _require_ok(response: "requests.Response") -> None:
+    if not response.ok:
+        raise SourceError(f"HTTP status {response.status_code}")
+
+
+@contextmanager
+def _naming_failures() -> Iterator[None]:
+    """The libraries' own messages would show the address, password and all."""
     import requests
+    import urllib3
+
+    try:
+        yield
+    except requests.exceptions.SSLError:
+        raise SourceError(
+            "no trusted TLS connection; set SSL_CERT_FILE to your network's certificate bundle"
+        ) from None
+    except requests.exceptions.ProxyError:
+        raise SourceError("the proxy cannot be reached, or refused") from None
+    except (requests.ConnectionError, requests.Timeout):
+        raise NoConnection("no connection") from None
+    except (urllib3.exceptions.LocationValueError, requests.RequestException, ValueError):
+        raise SourceError("not a usable http or https address") from None
+
+
+def _get(url: str, start: int, seconds: int) -> "requests.Response":
+    import requests
+
+    bundle = os.environ.get("SSL_CERT_FILE")
+    if bundle and url.startswith("https") and not Path(bundle).is_file():
+        raise SourceError(f"SSL_CERT_FILE names {bundle}, which is not a file")
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
+    return requests.get(url, headers=headers, stream=True, timeout=seconds, verify=bundle or True)
+
+
+def _download(url: str, partial: Path) -> None:
+    """Complete `partial`, picking up again after a broken connection."""
     import urllib3
 
     furthest = stalled = 0
     while stalled < MAX_ATTEMPTS_WITHOUT_PROGRESS:
         try:
-            return _request_remainder(url, partial, name)
-        except requests.exceptions.SSLError:
-            raise SourceError(
-                "no trusted TLS connection; set SSL_CERT_FILE to your network's certificate bundle"
-            ) from None
-        except requests.exceptions.ProxyError:
-            raise SourceError("the proxy cannot be reached, or refused") from None
-        except (requests.ConnectionError, requests.Timeout):
+            with _naming_failures():
+                return _request_remainder(url, partial)
+        except NoConnection:
             if not furthest:  # A dead mirror must give way to the next source at once.
-                raise SourceError("no connection") from None
+                raise
             stalled += 1
             time.sleep(stalled)
-        except (urllib3.exceptions.LocationValueError, requests.RequestException, ValueError):
-            raise SourceError("not a usable http or https address") from None
         except urllib3.exceptions.HTTPError:
             size = partial.stat().st_size
             stalled = 0 if size > furthest else stalled + 1
@@ -182,28 +255,20 @@ def _download(url: str, partial: Path, name: str) -> None:
     raise SourceError("the connection keeps breaking; run again to continue the download")
 
 
-def _request_remainder(url: str, partial: Path, name: str) -> None:
+def _request_remainder(url: str, partial: Path) -> None:
     import requests
     from rich.progress import DownloadColumn, Progress, TransferSpeedColumn
 
-    from ..console import note, stderr
+    from ..console import stderr
 
-    bundle = os.environ.get("SSL_CERT_FILE")
-    if bundle and url.startswith("https") and not Path(bundle).is_file():
-        raise SourceError(f"SSL_CERT_FILE names {bundle}, which is not a file")
     done = partial.stat().st_size if partial.exists() else 0
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={done}-"} if done else {})
-    with requests.get(
-        url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS, verify=bundle or True
-    ) as response:
+    with _get(url, done, TIMEOUT_SECONDS) as response:
         if done and response.status_code == requests.codes.range_not_satisfiable:
             return
-        if not response.ok:
-            raise SourceError(f"HTTP status {response.status_code}")
+        _require_ok(response)
         if response.status_code != requests.codes.partial_content:
             done = 0
         remaining = response.raw.length_remaining
-        note(f"Downloading {name}")
         columns = *Progress.get_default_columns(), DownloadColumn(), TransferSpeedColumn()
         with (
             partial.open("ab" if done else "wb") as file,
