@@ -80,28 +80,20 @@ ARG BASE_NAME
 ARG BASE_SETUP
 ARG IMAGE
 ARG RECIPE
-# Modes and empty folders differ from one checkout to the next, so neither is copied.
-# A file that starts with #! is executable.
-RUN --mount=source=shared/src,target=/build/shared \
+RUN --mount=source=shared/src,target=/build/shared/src \
     --mount=source=extras,target=/build/extras \
+    --mount=source=images,target=/build/images \
     --mount=from=recipe,target=/build/recipe \
-    --mount=source=images/entrypoint.py,target=/build/entrypoint.py \
-    --mount=source=images/sbom.py,target=/build/sbom.py \
-    --mount=source=images/seal.py,target=/build/seal.py \
-    cd /opt/pinbook && "python${PYTHON}" -IB /build/seal.py \
-    shared recipes entrypoint.py sbom.cdx.json /cache /out -- sh -c 'mkdir shared recipes \
-    && cp -r --no-preserve=mode /build/shared shared/src \
-    && cp -r --no-preserve=mode /build/extras/*/src shared \
-    && cp -r --no-preserve=mode /build/recipe "recipes/${RECIPE}" \
-    && cp --no-preserve=mode /build/entrypoint.py . \
-    && find shared recipes -type d -empty -delete \
-    && grep -rlzZ "^#!" recipes | xargs -0r chmod +x \
-    && "python${PYTHON}" -IB /build/sbom.py "${IMAGE}" "${BASE_NAME}" >sbom.cdx.json \
+    cd /opt/pinbook && "python${PYTHON}" -IB /build/images/seal.py \
+    shared recipes entrypoint.py sbom.cdx.json /cache /out -- sh -c 'PYTHONPATH=/build/shared/src \
+    venv/bin/python /build/images/gather.py /build /build/recipe . \
+    && "python${PYTHON}" -IB /build/images/sbom.py "${IMAGE}" "${BASE_NAME}" >sbom.cdx.json \
     && install -d -m 1777 /cache && install -d -m 1777 -o 65534 -g 65534 /out'
+# `pinbook` mounts the test helpers at /opt/pinbook/testing, for the jobs that need them.
 # An Ascend base has CANN on both paths. torch-npu must not load by itself: it fails with no driver.
 ENV PATH=/opt/pinbook/venv/bin:${PATH} \
     LD_LIBRARY_PATH=/opt/pinbook/venv/lib:/opt/pinbook/addon/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
-    PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}/opt/pinbook/shared/src:/opt/pinbook/recipes/${RECIPE}/src \
+    PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}/opt/pinbook/shared/src:/opt/pinbook/testing:/opt/pinbook/recipes/${RECIPE}/src \
     PYTHONUNBUFFERED=1 LANG=C.UTF-8 HOME=/tmp USER=pinbook TORCH_DEVICE_BACKEND_AUTOLOAD=0 \
     PINBOOK_CACHE=/cache PINBOOK_RECIPE=${RECIPE} PINBOOK_VARIANT=${VARIANT} \
     PINBOOK_IMAGE=${IMAGE} PINBOOK_IMAGE_BASE=${BASE_NAME} PINBOOK_BASE_SETUP=${BASE_SETUP}

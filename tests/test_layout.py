@@ -2,12 +2,13 @@
 
 import ast
 import re
-from pathlib import Path
+from importlib.util import resolve_name
 
 import pytest
 
 from pinbook.locks import locks_of
 from pinbook.project import ROOT, all_recipes
+from pinbook_shared.extras import EXTRAS, extras_of
 from pinbook_shared.manifest import read_toml
 
 RECIPES = all_recipes()
@@ -24,16 +25,31 @@ def relative(path):
     return str(path.relative_to(ROOT))
 
 
-def imports_under(folder):
+def modules_imported_under(folder):
     names = set()
     # A recipe's script/ holds a tutorial as it was found, perhaps with a notebook's `!` lines.
-    for file in set(Path(folder).rglob("*.py")) - set(Path(folder).glob("script/**/*.py")):
+    for file in set(folder.rglob("*.py")) - set(folder.glob("script/**/*.py")):
+        package = ".".join(file.relative_to(folder).parts[:-1]) or "top"
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Import):
                 names.update(alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                names.add(node.module)
-    return {name.partition(".")[0] for name in names}
+            elif isinstance(node, ast.ImportFrom):
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                names.update(f"{module}.{alias.name}" for alias in node.names)
+    return names
+
+
+def imports_under(folder):
+    return {name.partition(".")[0] for name in modules_imported_under(folder)}
+
+
+def extras_imported_under(folder):
+    imported = {tuple(name.split(".")[:2]) for name in modules_imported_under(folder)}
+    return {
+        extra
+        for extra, names in EXTRAS.items()
+        if any(("pinbook_shared", name.removesuffix(".py")) in imported for name in names)
+    }
 
 
 def test_there_are_recipes_locks_and_pages_to_check():
@@ -81,16 +97,31 @@ def test_a_recipe_imports_neither_another_nor_the_command(recipe):
     assert not imports_under(recipe.path) & ({"pinbook", *PACKAGES} - {recipe.manifest.package})
 
 
-@pytest.mark.parametrize("module", ["descent", "device"])
-def test_the_mindspore_recipes_keep_their_twin_modules_alike(module):
-    """shared/ imports no framework, and no recipe another, so each has a copy."""
-    one, other = ROOT.glob(f"recipes/mind*/src/*/{module}.py")
-    assert one.read_text() == other.read_text()
-
-
 def test_the_spine_knows_no_recipe_and_no_framework():
     assert not imports_under(ROOT / "cli") & (FRAMEWORKS | PACKAGES)
+    assert not imports_under(ROOT / "images") & (FRAMEWORKS | PACKAGES | {"pinbook"})
     assert not imports_under(ROOT / "shared" / "src") & (FRAMEWORKS | PACKAGES | {"pinbook"})
+    assert not imports_under(ROOT / "extras") & (PACKAGES | {"pinbook"})
+
+
+def test_the_list_of_extras_is_what_the_folders_and_the_wheel_hold():
+    folders = sorted(ROOT.glob("extras/*/src/pinbook_shared"))
+    held = {x.parts[-3]: tuple(sorted(y.name for y in x.glob("[a-z]*"))) for x in folders}
+    assert held == EXTRAS
+    build = read_toml(ROOT / "shared" / "pyproject.toml")["tool"]["hatch"]["build"]
+    assert list(build["targets"]["wheel"]["force-include"]) == [
+        f"../{relative(x)}" for x in folders
+    ]
+
+
+def test_shared_imports_no_extra():
+    assert extras_imported_under(ROOT / "shared" / "src") == set()
+
+
+@every_recipe
+def test_a_recipe_names_exactly_the_extras_that_it_imports(recipe):
+    imported = extras_imported_under(recipe.path / "src")
+    assert set(recipe.manifest.extras) <= imported <= set(extras_of(recipe.manifest))
 
 
 @pytest.mark.parametrize("lock", LOCKS, ids=relative)

@@ -19,7 +19,7 @@ from .devices import ChosenCards
 from .images import ensure_image
 from .job import Job
 from .mounts import inside, linked_from, mount
-from .project import Environment, host_platform
+from .project import TEST_HELPERS, Environment, host_platform
 
 PASSED_ON = (
     *("DISABLE_PLOT", "TERM", "COLORTERM", "NO_COLOR", "OMP_", "OPENBLAS_", "MKL_"),
@@ -43,7 +43,6 @@ class DockerRuntime:
         # Ranks exchange gradients through shared memory. The size is a limit, not a reservation.
         own_flags = ["--shm-size=16g", *cards.docker_flags()] if cards else ["--shm-size=2g"]
         self.flags = [*own_flags, *flags]
-        self.recipe_folder = f"/opt/pinbook/recipes/{environment.recipe.name}"
         self.description = f"docker ({environment.image})"
         if self.platform != host_platform():
             self.description += f", emulating {self.platform}"
@@ -68,7 +67,7 @@ class DockerRuntime:
             *(f"--env={variable}" for variable in variables),
             *self.flags,
             self.image.id,
-            *(inside(part) if isinstance(part, Path) else part for part in job.command),
+            *map(_translated, job.command),
         ]
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
             signal.signal(signal.SIGHUP, signal.default_int_handler)
@@ -136,13 +135,19 @@ def _settings(job: Job) -> tuple[list[Path], dict[str, str]]:
             value = inside(reads[-1])
         if value:
             variables[name] = value
-    return reads, {**variables, **job.variables}
+    return reads, variables | {name: _translated(x) for name, x in job.variables.items()}
+
+
+def _translated(word: str | Path) -> str:
+    return inside(word) if isinstance(word, Path) else word
 
 
 def _mounts(job: Job, reads: list[Path]) -> Iterator[str]:
     for cache, writable in [("downloads", job.online), ("derived", True)]:
         cache_dir(cache).mkdir(parents=True, exist_ok=True)
         yield mount(cache_dir(cache), f"/cache/{cache}", writable)
+    if job.test_helpers:
+        yield mount(TEST_HELPERS, "/opt/pinbook/testing", writable=False)
     writes = [*job.writes, job.folder] if job.folder else job.writes
     for path in dict.fromkeys([*reads, *writes]):
         yield mount(path, inside(path), path in writes)

@@ -26,7 +26,7 @@ env_list = {[recipes]default}
 pass_env = *
 
 """
-OWN_DOCKERIGNORE = "**/.*\n**/__pycache__\n**/runs\ndocker-bake.hcl\ntox.ini\ntoxfile.py\n"
+OWN_DOCKERIGNORE = "*\n!locks\n!recipe.toml\n!script\n!src\n**/.*\n**/__pycache__\n**/runs\n"
 
 
 @dataclass(frozen=True)
@@ -118,6 +118,13 @@ def bake_file(recipes: list[RecipeFolder]) -> str:
         *(f'group "{name}" {{ targets = {_hcl(targets)} }}' for name, targets in groups.items()),
     ]
     return _with_part(ROOT / "docker-bake.hcl", "\n".join(lines) + "\n")
+
+
+def bake_plan(image: Environment) -> str:
+    """What the bake file says about this one image."""
+    row = _bake_row([image])
+    rules = _with_part(ROOT / "docker-bake.hcl", "")
+    return "\n".join([rules, _hcl(row), _hcl(base_images()[row["base"]])])
 
 
 def _bake_row(platforms: list[Environment]) -> dict[str, Any]:

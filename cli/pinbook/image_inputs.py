@@ -6,22 +6,28 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from gather import source_files
 from pinbook_shared.errors import InputError, printable
-from pinbook_shared.files import sha256_tree
+from pinbook_shared.files import sha256_file, sha256_tree
 
-from .generate import bake_file
-from .project import ROOT, SHARED_SOURCES, Environment
+from .generate import bake_plan
+from .project import BUILD_LOCK, ROOT, UV_LOCK, Environment
 
 IMAGES = ROOT / "images"
 DEFAULT_CHIP = "910b"
 
 
 def files(environment: Environment) -> list[Path]:
-    """What the Dockerfile reads."""
-    build = [IMAGES / "Dockerfile", IMAGES / "locks", *sorted(IMAGES.glob("*.py"))]
-    recipe = sorted(environment.recipe.path.iterdir())
-    recipe = [part for part in recipe if part.name != "runs" and part.name[0] != "."]
-    return [*build, *SHARED_SOURCES, *recipe]
+    """What the Dockerfile reads for this image."""
+    sources = source_files(ROOT, environment.recipe.path).values()
+    return [*_build_files(environment), *sources]
+
+
+def _build_files(environment: Environment) -> list[Path]:
+    locks = [environment.without_addon.lock, environment.lock]
+    if environment.recipe.manifest.script:
+        locks += [environment.script_lock, environment.script_build_lock]
+    return [IMAGES / "Dockerfile", *sorted(IMAGES.glob("*.py")), UV_LOCK, BUILD_LOCK, *locks]
 
 
 def are_in_git(environment: Environment) -> bool:
@@ -29,14 +35,13 @@ def are_in_git(environment: Environment) -> bool:
 
 
 def refuse_stray_files(environment: Environment) -> None:
-    """An image takes all of a recipe's folder. One that leaves must not take the user's data."""
+    """An image takes all of src/ and script/. One that leaves must not take the user's data."""
     if not are_in_git(environment):
         return
-    like_docker = [f"--exclude={pattern}" for pattern in (".*", "__pycache__", "runs")]
-    command = ["git", "ls-files", "-z", "--others", *like_docker, "--"]
+    command = ["git", "--literal-pathspecs", "ls-files", "-z", "--others", "--"]
     listing = subprocess.check_output([*command, *files(environment)], cwd=ROOT)
     if strays := os.fsdecode(listing).split("\0")[:-1]:
-        more = f" and {len(strays) - 1} more" * (len(strays) > 1)
+        more = f" and {len(strays) - 1} more" if len(strays) > 1 else ""
         raise InputError(
             printable(f"{environment.image} would carry {strays[0]}{more}, which git does not ")
             + "track. Move away what is private, and `git add` the rest"
@@ -44,11 +49,11 @@ def refuse_stray_files(environment: Environment) -> None:
 
 
 def checksum(environment: Environment) -> str:
-    """Equal in every clone and in an installed pinbook, and unchanged by other recipes."""
-    # The bake file of a user's own recipe says where pinbook lies.
-    plan = [line for line in bake_file([environment.recipe]).splitlines() if line[:8] != "PROJECT "]
-    parts = [environment.image, environment.platform, sha256_tree(files(environment)), *plan]
-    return hashlib.sha256("\n".join(parts).encode()).hexdigest()
+    """Equal in every clone and in an installed pinbook, and unchanged by other images' files."""
+    sources = source_files(ROOT, environment.recipe.path)
+    parts = [environment.platform, bake_plan(environment), sha256_tree(_build_files(environment))]
+    parts += [f"{name}\0{sha256_file(file)}" for name, file in sources.items()]
+    return hashlib.sha256(os.fsencode("\n".join(parts))).hexdigest()
 
 
 def base_settings(environment: Environment) -> dict[str, str]:

@@ -8,12 +8,14 @@ from pathlib import Path
 @dataclass(frozen=True)
 class Job:
     command: Sequence[str | Path]
-    """A `Path` is one on the host, and is translated for a container."""
+    """A `Path`, here or in `variables`, is the host's, and is translated for a container."""
     folder: Path | None = None
     """The working folder, which the job may write to."""
     reads: Sequence[Path] = ()
     writes: Sequence[Path] = ()
-    variables: Mapping[str, str] = field(default_factory=dict)
+    variables: Mapping[str, str | Path] = field(default_factory=dict)
+    test_helpers: bool = False
+    """It may import extras/testing, which no image holds."""
     online: bool = False
     host_network: bool = False
     """It talks to other hosts, and they to it."""

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pinbook_shared.errors import InputError, unknown
+from pinbook_shared.extras import extras_of
 from pinbook_shared.manifest import (
     DEFAULT_VARIANT,
     MANIFEST_FILE,
@@ -22,9 +23,8 @@ IS_INSTALLED = ROOT.name == "pinbook_project"
 RECIPES = ROOT / "recipes"
 SHARED_SOURCE = ROOT / "shared" / "src"
 EXTRAS = ROOT / "extras"
-# `pinbook_shared` is a namespace package, which spans these folders.
-SHARED_SOURCES = [SHARED_SOURCE, *sorted(EXTRAS.glob("*/src"))]
-COMMAND_SOURCES = [ROOT / "cli", ROOT / "images", *SHARED_SOURCES]
+TEST_HELPERS = EXTRAS / "testing" / "src"
+COMMAND_SOURCES = [ROOT / "cli", ROOT / "images", SHARED_SOURCE, *sorted(EXTRAS.glob("*/src"))]
 COMMAND_LOCK = ROOT / "cli" / "locks" / "command.txt"
 DEV_LOCK = ROOT / "cli" / "locks" / "dev.txt"
 UV_LOCK = ROOT / "images" / "locks" / "uv.txt"
@@ -75,8 +75,9 @@ class RecipeFolder:
 
     @property
     def sources(self) -> list[Path]:
-        """The folders from which its code imports."""
-        return [*SHARED_SOURCES, self.path / "src"]
+        """Where its code and its tests import from. `pinbook_shared` spans all but the last."""
+        extras = [EXTRAS / name / "src" for name in {*extras_of(self.manifest), "testing"}]
+        return [SHARED_SOURCE, *sorted(extras), self.path / "src"]
 
     def environment(self, variant: str, addon: str | None = None) -> "Environment":
         """For this machine's platform. A CPU image of another can still run, emulated."""

@@ -119,6 +119,7 @@ def _copy(environment: Environment, folder: Path) -> str:
             copy = folder / file.relative_to(top)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
+    (folder / "extras").mkdir(exist_ok=True)  # The Dockerfile mounts it, even if none is used.
     return "a copy of the files as they are now"
 
 

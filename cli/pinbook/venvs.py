@@ -74,7 +74,6 @@ class VenvRuntime:
             )
         self.environment = environment
         self.variables = cards.variables() if cards else {}
-        self.recipe_folder = str(environment.recipe.path)
         plain = environment.without_addon
         self.venvs = [ensure_venv(plain.name, plain.lock)]
         if environment.addon:
@@ -99,5 +98,5 @@ class VenvRuntime:
             variables["PYTHONPATH"] = os.pathsep.join([variables["PYTHONPATH"], *hosts])
             variables["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"  # As in the image.
         variables.update(PINBOOK_RECIPE=recipe.name, PINBOOK_VARIANT=self.environment.variant)
-        variables.update({**self.variables, **job.variables})
+        variables.update(self.variables | {name: str(x) for name, x in job.variables.items()})
         return call(job.command, job.folder, variables)

@@ -260,6 +260,7 @@ def test_an_ascend_container_has_its_cards_and_the_bases_set_up(pinbook, machine
         "/usr/local/Ascend/ascend-toolkit",
         "/usr/local/Ascend/python",
         "/opt/pinbook/shared/src",
+        "/opt/pinbook/testing",
     ]
     assert [path for path in python_path.split(":") if path in (*expected, "")] == expected
     assert library_path.endswith(":/usr/local/Ascend/driver/lib64")

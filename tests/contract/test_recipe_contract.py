@@ -16,8 +16,6 @@ from urllib.parse import unquote
 import pytest
 
 from pinbook_shared.files import sha256_file
-from pinbook_shared.script.recipe import joined_checksum
-from pinbook_shared.script.source import is_notebook
 
 RECIPE = os.environ["PINBOOK_RECIPE"]
 PACKAGE = RECIPE.replace("-", "_")
@@ -30,6 +28,9 @@ FRAMEWORKS = {"jax", "matplotlib", "mindspore", "paddle", "tensorflow", "torch"}
 
 recipe = importlib.import_module(PACKAGE).recipe
 script = recipe.manifest.script
+if script:  # Only then does the image hold these.
+    from pinbook_shared.script.recipe import joined_checksum
+    from pinbook_shared.script.source import is_notebook
 only_in_image = pytest.mark.skipif(RUNTIME != "docker", reason="the venv runtime has no image")
 
 

@@ -74,19 +74,20 @@ def suite(recipe: str, pytest_arguments: Sequence[str], addon: str | None, place
         place = replace(place, docker_flags=())
     environment = folder.environment(place.variant, addon)
     entered = enter(environment, place, needs_cards=False)
-    there = entered.recipe_folder
     command: list[str | Path] = [entered.addon_python if addon else "python", "-m", "pytest", "-ra"]
-    command += ["-p", "no:cacheprovider", "-c", f"{there}/pyproject.toml", *pytest_arguments]
+    command += ["-p", "no:cacheprovider", "-c", folder.path / "pyproject.toml", *pytest_arguments]
     if addon == NOTEBOOK:
         command += ["-p", "pinbook_shared.lessons"]
     if addon:
-        command += [f"{there}/{folder.addons[addon].tests}"]
+        command += [folder.path / str(folder.addons[addon].tests)]
     else:
-        command += ["-p", "pinbook_shared.testing", f"{there}/tests", CONTRACT_TESTS]
-    variables = {"PINBOOK_TEST_RUNTIME": runtime, "PINBOOK_RECIPE_FOLDER": there}
+        command += ["-p", "pinbook_shared.testing", folder.path / "tests", CONTRACT_TESTS]
+    variables: dict[str, str | Path] = {"PINBOOK_RECIPE_FOLDER": folder.path}
+    variables["PINBOOK_TEST_RUNTIME"] = runtime
     variables["PINBOOK_DEVICE"] = "cpu"  # Tests marked needs_device set it back to the card.
     with tempfile.TemporaryDirectory() as scratch:
-        job = Job(command, Path(scratch), reads=[CONTRACT_TESTS], variables=variables)
+        reads = [folder.path, CONTRACT_TESTS]
+        job = Job(command, Path(scratch), reads, variables=variables, test_helpers=True)
         sys.exit(entered.run(job))
 
 

@@ -33,7 +33,7 @@ def execute(
     folder = find_recipe(recipe)
     if folder.manifest.script:  # Its packages are in the script's venv, not in the runner's.
         command = ["python", "-P", "-m", "pinbook_shared.script", *command]
-    job = Job(command, Path.cwd(), reads=reads, online=online, interactive=True)
+    job = Job(command, Path.cwd(), reads=reads, online=online, interactive=True, test_helpers=True)
     sys.exit(enter(folder.environment(place.variant), place).run(job))
 
 
@@ -82,6 +82,7 @@ def bench(recipe: str, arguments: Sequence[str], data: Path | None, place: Place
     addon = PEERS if PEERS in folder.addons else None
     entered = enter(folder.environment(place.variant, addon), place)
     reads = [absolute(data)] if data else []
-    command: list[str | Path] = ["python", f"{entered.recipe_folder}/bench.py", *arguments]
+    command: list[str | Path] = ["python", folder.path / "bench.py", *arguments]
     command += ["--data", *reads] if reads else []
-    sys.exit(entered.run(Job(command, Path.cwd(), reads=reads, online=True)))
+    job = Job(command, Path.cwd(), [folder.path, *reads], online=True, test_helpers=True)
+    sys.exit(entered.run(job))

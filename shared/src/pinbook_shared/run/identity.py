@@ -4,20 +4,23 @@ import os
 import platform
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ..files import sha256_file, sha256_tree
-from ..manifest import DEFAULT_VARIANT
+import pinbook_shared
 
-SHARED_SOURCE = Path(__file__).parent.parent
+from ..extras import EXTRAS, extras_of
+from ..files import sha256_file, sha256_tree
+from ..manifest import DEFAULT_VARIANT, MANIFEST_FILE, SCRIPT_FOLDER, Manifest
+
 # The installer leaves a copy of the lock that it installed.
 INSTALLED_LOCK = Path(sys.prefix, "pinbook.lock")
 # How many ranks share this host's cores.
 SHARERS_VARIABLE = "PINBOOK_RANKS_HERE"
 
 
-def describe_environment(package_folder: Path) -> dict[str, Any]:
+def describe_environment(manifest: Manifest, package_folder: Path) -> dict[str, Any]:
     """The fields of run.json that do not depend on the run's options."""
     image = None
     if "PINBOOK_IMAGE" in os.environ:
@@ -32,7 +35,7 @@ def describe_environment(package_folder: Path) -> dict[str, Any]:
         "runtime": "docker" if image else "venv" if lock else "library",
         "image": image,
         "lock": lock,
-        "source": sha256_tree([SHARED_SOURCE, package_folder]),
+        "source": _source(manifest, package_folder),
         "hardware": {
             "system": platform.system(),
             "machine": platform.machine(),
@@ -41,6 +44,21 @@ def describe_environment(package_folder: Path) -> dict[str, Any]:
             "python": platform.python_version(),
         },
     }
+
+
+def _source(manifest: Manifest, package_folder: Path) -> str:
+    """Of the code that the recipe runs. An image, a venv and a library install all agree."""
+    used = extras_of(manifest)
+    unused = {name for extra, names in EXTRAS.items() if extra not in used for name in names}
+    # A wheel has these inside the package, and a recipe's folder beside src/.
+    beside = {MANIFEST_FILE, SCRIPT_FOLDER} if manifest.script else {MANIFEST_FILE}
+    shared = _entries(map(Path, pinbook_shared.__path__), unused)
+    return sha256_tree([*shared, *_entries([package_folder], beside)])
+
+
+def _entries(folders: Iterable[Path], left_out: set[str]) -> list[Path]:
+    found = {entry for folder in folders for entry in folder.iterdir() if entry.name[0] != "."}
+    return sorted((x for x in found if x.name not in left_out), key=lambda entry: entry.name)
 
 
 def usable_cores() -> int:

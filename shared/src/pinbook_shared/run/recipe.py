@@ -8,7 +8,7 @@ from datetime import datetime, timezone
 from functools import cached_property
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Generic
+from typing import Any, Generic, Protocol
 
 from msgspec.structs import replace
 
@@ -39,6 +39,16 @@ from .settings import (
     marked,
     settings_values,
 )
+
+
+class Launcher(Protocol):
+    """Spreads a run over ranks. It is a plug-in, which `launcher` in recipe.toml names."""
+
+    def lead(
+        self, package: str, request: Request, folder: Path, record: RunRecord
+    ) -> RunRecord: ...
+
+    def join(self, package: str, request: Request, record: RunRecord) -> None: ...
 
 
 class Recipe(Generic[S]):
@@ -110,10 +120,8 @@ class Recipe(Generic[S]):
 
     def join(self, request: Request) -> None:
         """Train this host's ranks of a run that host 0 keeps."""
-        from .spread import join_ranks
-
         _require_cards(request.layout.nproc)
-        join_ranks(self.manifest, request, self.new_record(request))
+        self._launcher.join(self.package, request, self.new_record(request))
 
     def predict(
         self, run_dir: str | Path, source: str | Path, /, **changes: Any
@@ -211,9 +219,7 @@ class Recipe(Generic[S]):
 
     def _start(self, request: Request, folder: Path, record: RunRecord) -> RunRecord:
         if request.layout.size > 1:
-            from .spread import lead_ranks
-
-            return lead_ranks(self.manifest, request, folder, record)
+            return self._launcher.lead(self.package, request, folder, record)
         expected = request.expected_data
         self.train(Run(self.manifest, record, folder, request.data, expected_data=expected))
         return record
@@ -263,7 +269,7 @@ class Recipe(Generic[S]):
             )
 
     def _environment(self) -> dict[str, Any]:
-        return describe_environment(self._package_folder)
+        return describe_environment(self.manifest, self._package_folder)
 
     def _model_source(self) -> str | None:
         file = self._package_folder / "model.py"
@@ -271,6 +277,10 @@ class Recipe(Generic[S]):
 
     def _module(self, name: str) -> ModuleType:
         return importlib.import_module(f"{self.package}.{name}")
+
+    @property
+    def _launcher(self) -> Launcher:
+        return importlib.import_module(f"pinbook_shared.launch.{self.manifest.launcher}").launcher
 
     @property
     def _package_folder(self) -> Path:

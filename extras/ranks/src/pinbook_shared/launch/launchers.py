@@ -1,12 +1,11 @@
-"""The command lines of torchrun and msrun, and what each tells the processes that it starts."""
+"""Start torchrun or msrun, with the variables that its ranks need."""
 
-import fcntl
 import ipaddress
 import os
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,22 +14,7 @@ from ..run.ranks import Layout
 from .links import SCRATCH_VARIABLE, tie_to_parent
 
 THREAD_VARIABLES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
-SIOCGIFADDR = 0x8915
 LONG_WAIT_SECONDS = 86400
-
-# torchrun's store would listen on every address of the host. Stores on one port share a server,
-# so torchrun takes over the one made here, on a socket that is already bound.
-TORCHRUN = """
-import socket, sys
-from torch.distributed import TCPStore, run
-listener, *arguments = sys.argv[1:]
-if listener:
-    bound = socket.socket(fileno=int(listener))
-    host, port = bound.getsockname()
-    store = TCPStore(host, port, is_master=True, wait_for_workers=False, multi_tenant=True,
-                     master_listen_fd=bound.detach())
-run.main(arguments)
-"""
 
 
 @dataclass(frozen=True)
@@ -42,34 +26,23 @@ class Network:
     """On host 0, the socket that holds the port."""
 
 
+Command = Callable[[Layout, Network, Path], list[str]]
+"""Gives a launcher's command line, up to the program that it is to start."""
+
+
 def start_launcher(
-    launcher: str, layout: Layout, network: Network, scratch: Path
+    command: Command, layout: Layout, network: Network, scratch: Path
 ) -> "subprocess.Popen[bytes]":
-    inherited = []
-    if launcher == "torchrun":
-        inherited = [network.listener.fileno()] if network.listener else []
-        command = [sys.executable, "-c", TORCHRUN, str(inherited[0]) if inherited else ""]
-        command += [f"--nproc-per-node={layout.nproc}", f"--nnodes={layout.nnodes}"]
-        command += [f"--node-rank={layout.node_rank}", "--max-restarts=0"]
-        command += [f"--master-addr={network.master_address}", f"--master-port={network.port}"]
-    else:
-        command = ["msrun", f"--local_worker_num={layout.nproc}", f"--worker_num={layout.size}"]
-        command += [f"--node_rank={layout.node_rank}", "--join=True", f"--log_dir={scratch}"]
-        command += [f"--master_addr={network.master_address}", f"--master_port={network.port}"]
-        # Ranks meet only once they have read their data, which may take long.
-        command += [f"--cluster_time_out={LONG_WAIT_SECONDS}"]
-        # There is no such rank, so msrun starts no `tail` that could outlive it.
-        command += [f"--tail_worker_log={layout.size}", "python"]
-        if network.listener:
-            network.listener.close()
+    words = command(layout, network, scratch)
+    listener = network.listener.fileno() if network.listener else -1  # A closed one has -1 too.
     with (scratch / "launcher.log").open("wb") as log:
         return subprocess.Popen(
-            [*command, "-m", __package__],
+            [*words, "-m", __package__],
             env=_variables(layout, network, scratch),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            pass_fds=inherited,
+            pass_fds=[listener] if listener >= 0 else [],
             # Ctrl-C is the supervisor's business.
             start_new_session=True,
             preexec_fn=tie_to_parent(),
@@ -102,10 +75,9 @@ def _variables(layout: Layout, network: Network, scratch: Path) -> dict[str, str
 def _interface_of(address: str) -> str | None:
     if ipaddress.ip_address(address).is_loopback:
         return "lo"
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-        for _, name in socket.if_nameindex():
-            with suppress(OSError):  # It has no address.
-                answer = fcntl.ioctl(probe, SIOCGIFADDR, name.encode().ljust(40, b"\0"))
-                if socket.inet_ntoa(answer[20:24]) == address:
-                    return name
+    import psutil
+
+    for name, addresses in psutil.net_if_addrs().items():
+        if any(each.address == address for each in addresses):
+            return name
     return None

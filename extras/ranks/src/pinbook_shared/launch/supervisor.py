@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..files import cache_dir
 from ..run.record import to_json
 from .hosts import meet
-from .launchers import start_launcher
+from .launchers import Command, start_launcher
 from .links import FOLLOWERS_FOLDER, PLAN_FILE, Data, Ended, Link, Message, Started, socket_address
 from .plan import Plan
 
@@ -27,7 +27,7 @@ EXIT_SECONDS = 10
 LOG_LINES = 20
 
 
-def supervise(launcher: str, plan: Plan) -> Ended:
+def supervise(launcher: str, command: Command, plan: Plan) -> Ended:
     """Returns how the run ended, once no rank is left on this host."""
     if sys.platform != "linux":
         raise InputError("several ranks need Linux, or the Docker runtime")
@@ -44,7 +44,7 @@ def supervise(launcher: str, plan: Plan) -> Ended:
         (scratch / PLAN_FILE).write_bytes(to_json(plan))
         supervisor = Supervisor(plan, scratch, hosts)
         note(f"Starting {plan.layout.nproc} of {plan.layout.size} ranks with {launcher}.")
-        process = start_launcher(launcher, plan.layout, network, scratch)
+        process = start_launcher(command, plan.layout, network, scratch)
         ending = Ended("interrupted")
         try:
             ending = supervisor.wait(process)

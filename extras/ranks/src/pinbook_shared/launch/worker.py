@@ -2,14 +2,15 @@
 
 import importlib
 import traceback
+from importlib.util import find_spec
 from pathlib import Path
 
 import msgspec
 
 from ..errors import InputError, is_full_disk, printable
 from ..run.active import OtherData, Run
-from ..run.follower import Follower
 from ..run.ranks import Ranks
+from .follower import Follower
 from .links import FOLLOWERS_FOLDER, PLAN_FILE, Data, Ended, Link
 from .plan import Plan
 
@@ -23,7 +24,7 @@ def work(link: Link, scratch: Path, rank: int | None) -> Ended:
             _train(plan, link, scratch, rank)
         # msrun starts a scheduler wherever it finds the master's address: on loopback, twice.
         elif plan.layout.node_rank == 0:
-            importlib.import_module(f"{plan.package}.ranks").schedule()
+            _schedule(plan.package)
     except KeyboardInterrupt:
         return Ended("interrupted")
     except OtherData as error:
@@ -37,6 +38,12 @@ def work(link: Link, scratch: Path, rank: int | None) -> Ended:
         details = "" if is_full_disk(error) else traceback.format_exc()[-LONGEST_TEXT:]
         return Ended("crashed", _text(cause), _text(details))
     return Ended("finished")
+
+
+def _schedule(package: str) -> None:
+    """By the recipe's own `ranks` module, or else by that of MindSpore's helpers."""
+    home = package if find_spec(f"{package}.ranks") else "pinbook_shared.on_mindspore"
+    importlib.import_module(f"{home}.ranks").schedule()
 
 
 def _train(plan: Plan, link: Link, scratch: Path, rank: int) -> None:

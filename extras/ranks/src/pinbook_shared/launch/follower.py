@@ -6,8 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import SupportsFloat
 
-from .active import Ending, Run
-from .checkpoints import Checkpoints
+from ..run.active import Ending, Run
+from ..run.checkpoints import Checkpoints
 
 
 @contextmanager
