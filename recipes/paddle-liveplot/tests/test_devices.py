@@ -2,14 +2,12 @@ import json
 import os
 import subprocess
 import sys
-from itertools import islice
 from unittest import mock
 
-import numpy as np
 import pytest
 
 import paddle_liveplot
-from paddle_liveplot import batches, model
+from paddle_liveplot import hardware
 from paddle_liveplot.compat import paddle
 from pinbook_shared.errors import InputError
 
@@ -17,57 +15,47 @@ RUNNER = [sys.executable, "-m", "pinbook_shared.run", "paddle_liveplot"]
 TOLERANCE = paddle_liveplot.recipe.manifest.tolerance
 
 
-@pytest.fixture
-def as_on_ascend(monkeypatch):
-    """From the call on, the CPU takes the cards' path through the code."""
-
-    def as_on_ascend():
-        monkeypatch.setattr(batches, "is_card", lambda: True)
-        monkeypatch.setattr(model, "needs_fixed_shapes", lambda: True)
-
-    return as_on_ascend
-
-
-def test_padding_to_fixed_shapes_leaves_the_results_as_they_are(train, as_on_ascend):
-    plain = train(None, "plain")
-    as_on_ascend()
+def test_a_card_meets_few_shapes_and_gets_one_copy_a_pass(train):
+    """Ascend may compile an operator again for each shape."""
     shapes, forward = set(), paddle.nn.Linear.forward
 
     def watched(layer, inputs):
         shapes.add(tuple(inputs.shape))
         return forward(layer, inputs)
 
-    with mock.patch.object(paddle.nn.Linear, "forward", watched):
-        padded = train(None, "padded")
-    assert padded.metrics == pytest.approx(plain.metrics, rel=1e-6)
-    # 354 rows make batches of 20 and of 21. The curves score 354 rows and 88.
-    assert shapes == {(21, 10), (1024, 10)}
+    with (
+        mock.patch.object(paddle.nn.Linear, "forward", watched),
+        mock.patch.object(paddle, "to_tensor", wraps=paddle.to_tensor) as copy,
+    ):
+        train(None, steps=170, reach_optimum=False)
+    assert shapes == {(20, 10), (21, 10), (354, 10), (88, 10)}
+    # Ten passes, the training table's two tensors, and the test rows for the curves and the score.
+    assert copy.call_count == 10 + 2 + 2
 
 
-@pytest.mark.parametrize(("rows", "skip"), [(47, 0), (47, 7), (40, 4), (3, 2)])
-def test_a_card_gets_the_same_batches_in_one_copy_a_pass(as_on_ascend, rows, skip):
-    table = np.arange(1, rows + 1, dtype=np.float32)[:, None]
-    plain = list(islice(batches.shuffled_batches(table, -table, 10, seed=3), skip, skip + 8))
-    as_on_ascend()
-    with mock.patch.object(paddle, "to_tensor", wraps=paddle.to_tensor) as copy:
-        padded = list(islice(batches.shuffled_batches(table, -table, 10, seed=3, skip=skip), 8))
-    for found, wanted in zip(padded, plain, strict=True):
-        is_row = found.shares.numpy() > 0
-        assert found.features.numpy()[is_row].tolist() == wanted.features.numpy().ravel().tolist()
-        assert float(found.mse(found.features)) == pytest.approx(float(wanted.mse(wanted.features)))
-    per_pass = max(rows // 10, 1)
-    assert copy.call_count == 3 + len({n // per_pass for n in range(skip, skip + 8)})
-
-
-def test_only_the_curves_and_checkpoints_wait_for_the_card(train, as_on_ascend):
+def test_only_the_curves_and_checkpoints_wait_for_the_card(train):
     def reads(steps):
         numpy = mock.Mock(wraps=paddle.Tensor.numpy)
         with mock.patch.object(paddle.Tensor, "numpy", lambda *given: numpy(*given)):
-            train(None, str(steps), steps=steps, log_every=1000)
+            train(None, str(steps), steps=steps, log_every=1000, reach_optimum=False)
         return numpy.call_count
 
-    as_on_ascend()
     assert 0 < reads(10) == reads(100)
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_each_card_is_told_whether_to_be_deterministic(monkeypatch, wanted):
+    card = mock.MagicMock(float32="float32")
+    card.matmul().dtype = "float32"
+    card.device.get_available_custom_device.return_value = ["npu"]
+    monkeypatch.setattr(hardware, "paddle", card)
+    with mock.patch.dict(os.environ, PINBOOK_DEVICE="cuda"):
+        assert hardware.choose_device(wanted).deterministic == wanted
+    flags = {"FLAGS_cudnn_deterministic": wanted, "FLAGS_embedding_deterministic": wanted}
+    card.set_flags.assert_called_once_with(flags)
+    with mock.patch.dict(os.environ, PINBOOK_DEVICE="ascend"):
+        assert hardware.choose_device(wanted).deterministic == wanted
+        assert os.environ["npu_deterministic"] == ("true" if wanted else "false")  # noqa: SIM112
 
 
 def test_mixed_precision_is_refused_where_paddle_would_ignore_it(train):
@@ -76,13 +64,11 @@ def test_mixed_precision_is_refused_where_paddle_would_ignore_it(train):
 
 
 @pytest.mark.parametrize("kind", ["cuda", "ascend"])
-def test_a_card_that_paddle_does_not_see_is_an_error(train, tmp_path, kind):
-    train(None, steps=1)
-    code = "import pathlib, paddle_liveplot.model as m; m.Line.load(pathlib.Path('run/model'))"
+def test_a_card_that_paddle_does_not_see_is_an_error(kind):
+    code = "import paddle_liveplot.hardware as h; h.choose_device(True)"
     hidden = {"PINBOOK_DEVICE": kind, "CUDA_VISIBLE_DEVICES": "", "CUSTOM_DEVICE_ROOT": ""}
     ran = subprocess.run(
         [sys.executable, "-c", code],
-        cwd=tmp_path,
         env=os.environ | hidden,
         capture_output=True,
         text=True,
@@ -120,3 +106,10 @@ def test_the_card_trains_and_predicts_as_the_cpu_does(tmp_path, write_table, sal
     assert abs(card.metrics["test_r2"] - cpu.metrics["test_r2"]) <= TOLERANCE["test_r2"]
     lines = call("predict", tmp_path / "cpu", table).splitlines()
     assert [json.loads(line)["value"] for line in lines] == pytest.approx(sales[:, 2], rel=5e-3)
+
+
+@pytest.mark.needs_device
+def test_two_runs_on_the_card_end_with_the_same_weights(train):
+    first, second = train(None, "first"), train(None, "second")
+    assert first.hardware["deterministic"]
+    assert first.weights == second.weights

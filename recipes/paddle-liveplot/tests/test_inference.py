@@ -52,7 +52,9 @@ def test_evaluating_the_test_rows_gives_the_runs_figures(
     record, test = train(path), load_data(path).test
     held_out = write_table("test.csv", header, np.c_[test.features, test.target])
     expected = {name: record.metrics[name] for name in ("test_mse", "test_r2")}
-    assert paddle_liveplot.evaluate(tmp_path / "run", held_out) == pytest.approx(expected)
+    for data, seen in [(held_out, 0), (path, 80)]:
+        found = paddle_liveplot.evaluate(tmp_path / "run", data)
+        assert found == pytest.approx(expected | {"test_examples": 20, "seen_examples": seen})
 
     without_target = write_table("flats.csv", header.removesuffix(",price"), FLATS)
     with pytest.raises(InputError, match=r"no column 'price'|without the target"):
@@ -65,3 +67,44 @@ def test_a_few_rows_are_read_with_the_training_tables_marks(train, write_table, 
     large = values(write_table("a.csv", "area,rooms", [(1000, 3)]))
     assert values(write_table("b.tsv", "area\trooms", [("1.000", 3)], "\t")) == large
     assert values(write_table("c.csv", "area,rooms", [("1.000", 3)])) < large
+
+
+@pytest.mark.parametrize("action", [paddle_liveplot.predict, paddle_liveplot.evaluate])
+def test_a_setting_that_cannot_apply_is_refused(train, write_table, sales, tmp_path, action):
+    path = write_table("sales.csv", HEADER, sales)
+    train(path, steps=1)
+    changes = {"target": "area", "ignore": "rooms", "log_every": 1, "checkpoint_every": 1}
+    for name, value in (changes | {"steps": 2, "reach_optimum": False}).items():
+        with pytest.raises(InputError, match=name):
+            action(tmp_path / "run", path, **{name: value})
+
+
+def test_the_encoding_reaches_every_reader(train, write_table, sales, tmp_path):
+    header = "площадь,комнаты,цена"
+    trained = train(write_table("a.csv", header, sales, encoding="cp866"), encoding="cp866")
+    assert trained.data["target"] == "цена"
+    later = write_table("b.csv", header, [(100, 3, 410_000)], encoding="mac_cyrillic")
+    run, given = tmp_path / "run", {"encoding": "mac_cyrillic"}
+    assert list(paddle_liveplot.predict(run, later, **given)) == [
+        {"value": pytest.approx(410_000, rel=1e-3)}
+    ]
+    assert paddle_liveplot.evaluate(run, later, **given)["test_mse"] < 100**2
+
+
+def test_a_row_may_be_rounded_unlike_the_training_rows(train, write_table, sales, values):
+    square_feet = (sales[:, 0] * 10.7639).round(5)
+    train(write_table("a.csv", f"feet,{HEADER}", np.c_[square_feet, sales]))
+    typed = [(1076, 100, 3), (538, 50, 1)]
+    assert values(write_table("b.csv", "feet,area,rooms", typed)) == PRICES
+
+
+def test_a_column_that_was_constant_has_no_say(train, write_table, sales, values):
+    train(write_table("a.csv", f"year,{HEADER}", np.c_[np.full(100, 2020.1), sales]))
+    later = [(1e9, *flat) for flat in FLATS]
+    assert values(write_table("b.csv", "year,area,rooms", later)) == PRICES
+
+
+def test_a_row_too_far_to_score_is_refused(train, write_table, sales, tmp_path):
+    train(write_table("a.csv", HEADER, sales), steps=1)
+    with pytest.raises(InputError, match=r"b\.csv: a number is too far"):
+        paddle_liveplot.evaluate(tmp_path / "run", write_table("b.csv", HEADER, [(1e90, 1, 1)]))

@@ -1,16 +1,15 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
 from sklearn.datasets import load_diabetes
-from sklearn.linear_model import LinearRegression
 
 import paddle_liveplot
 from paddle_liveplot import load_data
+from paddle_liveplot.compat import paddle
 from pinbook_shared.errors import InputError
 from pinbook_shared.run import Run
 
@@ -25,14 +24,6 @@ def test_quick_meets_its_claim_and_draws_both_costs(tmp_path, monkeypatch):
     for metric in ("train_mse", "test_mse"):
         assert last[metric] == record.metrics[metric] < 0.7 * first[metric]
     assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_the_optimum_is_scikit_learns_and_a_short_run_is_told_that_it_falls_short(train, capsys):
-    metrics, rows = train(None, steps=3).metrics, load_data().train
-    best = LinearRegression().fit(rows.features, rows.target).predict(rows.features)
-    assert metrics["least_squares_mse"] == pytest.approx(np.mean((best - rows.target) ** 2))
-    assert metrics["train_mse_ratio"] > 1.02
-    assert "--set steps=30" in capsys.readouterr().err
 
 
 def test_the_sample_is_the_same_with_older_scikit_learns_last_digits(monkeypatch):
@@ -65,33 +56,30 @@ def test_the_same_numbers_in_another_file_give_the_same_model(train, write_table
     assert other.fingerprint != first.data["fingerprint"]
 
 
-def awkward_features(kind, random):
-    features = random.normal(size=(2000, 4))
-    if kind == "units":
-        return features * [1e-6, 1, 1e6, 1e3] + [0, 0, 0, 1.7e9]
-    if kind == "copies":
-        return np.tile(features[:, :1], 60)
-    if kind == "constant":
-        return np.c_[features, np.full(2000, 0.1)]
-    return np.c_[features, np.eye(2000, 3)]
+@pytest.mark.parametrize("copies", [2, 10])
+def test_copies_of_a_row_stay_on_one_side(train, write_table, copies):
+    noise = np.random.default_rng(0).normal(size=(40, 36))
+    path = write_table("a.csv", "", np.tile(noise, (copies, 1)))
+    data, record = load_data(path), train(path)
+    assert (len(data.train.target), len(data.test.target)) == (32 * copies, 8 * copies)
+    assert not set(data.train.target.flat) & set(data.test.target.flat)
+    assert record.metrics["test_r2"] < 0
+    sizes = [record.data[name] for name in ("train_rows", "test_rows", "copies")]
+    assert sizes == [32, 8, 40 * (copies - 1)]
 
 
-@pytest.mark.parametrize("kind", ["units", "copies", "constant", "rare flags"])
-def test_the_default_rate_suits_awkward_tables(train, write_table, kind):
-    random = np.random.default_rng(0)
-    features = awkward_features(kind, random)
-    target = 1e6 * (features[:, 0] / features[:, 0].std() + random.normal(size=len(features)))
-    record = train(write_table("a.csv", "", np.c_[features, target]), steps=1000)
-    assert 0.999 < record.metrics["train_mse_ratio"] < 1.02
+def test_a_table_without_copies_keeps_the_first_releases_split():
+    test = load_data().test.target
+    assert (len(test), test.sum()) == (88, 12420)
 
 
-def test_an_exact_line_has_no_ratio(train, write_table):
-    metrics = train(write_table("a.csv", "x,y", [(x, 2 * x + 1) for x in range(10)])).metrics
-    assert "train_mse_ratio" not in metrics
-    assert metrics["test_mse"] < 1e-6
-
-
-def test_a_run_resumed_within_a_pass_ends_as_an_unbroken_one(train, tmp_path, monkeypatch):
+@pytest.mark.parametrize("with_dropout", [False, True])
+def test_a_run_resumed_within_a_pass_ends_as_an_unbroken_one(
+    train, tmp_path, monkeypatch, with_dropout
+):
+    if with_dropout:
+        layers = lambda n: paddle.nn.Sequential(paddle.nn.Dropout(0.2), paddle.nn.Linear(n, 1))  # noqa: E731
+        monkeypatch.setattr("paddle_liveplot.model.build_network", layers)
     settings = {"steps": 200, "checkpoint_every": 50}
     unbroken = train(None, "unbroken", **settings)
     log, logged = Run.log, []
@@ -116,26 +104,18 @@ def test_a_run_resumed_within_a_pass_ends_as_an_unbroken_one(train, tmp_path, mo
     [
         ([(1, 2), (3, ""), (4, 5)], {}, "row 3, column 'y': the cell is empty"),
         ([(1, 2), ("n/a", 3), (4, 5)], {}, "row 3, column 'x': 'n/a' is not a number"),
-        ([(1, 2), (3, 4)], {}, "at least 5 rows"),
+        ([(1, 2), (3, 4)], {}, "at least 5 different rows"),
+        ([(1, 2), (3, 4)] * 9, {}, "has 2 by 2"),
         ([(x, x) for x in range(9)], {"ignore": "x"}, "2 columns"),
         ([(x, x) for x in range(9)], {"target": "z"}, "no column 'z'"),
         ([(x, 7) for x in range(9)], {}, "nothing to learn"),
         ([(x, x * 1e200) for x in range(9)], {}, "column 'y' is past the limit"),
+        ([(x * 1e-200, x) for x in range(9)], {}, "column 'x' is past the limit"),
     ],
 )
 def test_bad_tables_are_refused_with_the_cause(train, write_table, rows, settings, cause):
     with pytest.raises(InputError, match=cause):
         train(write_table("a.csv", "x,y", rows), **settings)
-
-
-def test_the_script_learns_and_saves_its_chart(tmp_path, monkeypatch):
-    monkeypatch.delenv("DISABLE_PLOT")
-    # The script imports Paddle itself, which would start an Ascend plug-in.
-    monkeypatch.setenv("CUSTOM_DEVICE_ROOT", "")
-    script = Path(__file__).parents[1] / "examples" / "fit_a_line.py"
-    output = subprocess.check_output([sys.executable, script], cwd=tmp_path, text=True)
-    assert float(output.rpartition("test MSE:")[2]) < 0.65 * load_data().test.target.var()
-    assert (tmp_path / "cost.png").read_bytes().startswith(b"\x89PNG")
 
 
 def test_importing_paddle_through_compat_does_not_warn_about_ccache():

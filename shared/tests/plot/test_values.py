@@ -104,3 +104,17 @@ def test_a_point_takes_at_most_32_bytes():
     finally:
         tracemalloc.stop()
     assert 8 * count < peak < 32 * count
+
+
+def test_with_a_log_each_new_step_is_handed_over_once_and_in_order(monkeypatch):
+    monkeypatch.setattr("pinbook_shared.plot.ploter.LiveView", None)  # Nothing else may draw.
+    logged = []
+    curves = Ploter("train", "test", log=lambda step, **values: logged.append((step, values)))
+    for title, step, value in [("train", 2, 0.5), ("test", 1, 0.9), ("test", 2, Tensor(0.7))]:
+        curves.append(title, step, value)
+    curves.plot()
+    curves.plot()
+    curves.reset()
+    curves.append("train", 3, 0.4)
+    curves.plot()
+    assert logged == [(1, {"test": 0.9}), (2, {"train": 0.5, "test": 0.7}), (3, {"train": 0.4})]

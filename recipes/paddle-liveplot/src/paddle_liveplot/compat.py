@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from pinbook_shared.devices import wanted_device
 
-__all__ = ["paddle"]
+__all__ = ["paddle", "quiet_lbfgs"]
 
 CARD_DEFAULTS = {
     # TensorFloat-32, the default on recent cards, would leave a prediction three good digits.
@@ -28,6 +28,14 @@ def _plug_in_only_for_ascend() -> Iterator[None]:
         yield
     finally:
         del os.environ["CUSTOM_DEVICE_ROOT"]  # A child process may want the card.
+
+
+@contextmanager
+def quiet_lbfgs() -> Iterator[None]:
+    """Paddle's L-BFGS warns about a call in its own code."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="To copy construct from a tensor")
+        yield
 
 
 for name, value in CARD_DEFAULTS.get(wanted_device(), {}).items():

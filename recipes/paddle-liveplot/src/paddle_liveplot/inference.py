@@ -1,52 +1,55 @@
 """Use a finished run on another table."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from pinbook_shared.data import NumericTable, iter_numeric_table
 from pinbook_shared.errors import InputError
 from pinbook_shared.run import SavedRun
 
-from .data import COLUMNS_FILE, Columns, Rows
-from .model import Line
+from .data import Columns, Rows
+from .hardware import choose_device
+from .model import Model, too_far
 from .settings import Settings
 
 
 def predict(saved: SavedRun[Settings], source: Path) -> Iterator[dict[str, float]]:
     """The target's value for each row, in the table's order."""
-    line, columns = Line.load(saved.model), _columns(saved)
-    for features in _read(source, columns, columns.features):
-        with np.errstate(over="ignore"):
-            values = line.predict(features)
+    model, columns = _open(saved)
+    for features in _read(source, columns, columns.features, saved.settings.encoding):
+        values = model.predict(model.inputs(features))
         if not np.isfinite(values).all():
-            raise InputError(
-                f"{source}: a number is too far from the training data to compute with"
-            )
+            raise too_far(str(source))
         yield from ({"value": value} for value in values[:, 0].tolist())
 
 
 def evaluate(saved: SavedRun[Settings], data: Path) -> dict[str, float]:
-    """The test metrics over every row of `data`."""
-    columns = _columns(saved)
-    target = saved.settings.target or columns.target
-    values = np.concatenate(list(_read(data, columns, [*columns.features, target])))
-    return Line.load(saved.model).test_metrics(Rows(values[:, :-1], values[:, -1:]))
+    """The test metrics over the rows of `data` that the model was not trained on."""
+    model, columns = _open(saved)
+    wanted = [*columns.features, columns.target]
+    values = np.concatenate(list(_read(data, columns, wanted, saved.settings.encoding)))
+    unseen = saved.unseen(Rows(values[:, :-1], values[:, -1:]).identities())
+    return model.test_metrics(Rows(values[unseen, :-1], values[unseen, -1:]), str(data))
 
 
-def _columns(saved: SavedRun[Settings]) -> Columns:
-    return msgspec.json.decode((saved.model / COLUMNS_FILE).read_bytes(), type=Columns)
+def _open(saved: SavedRun[Settings]) -> tuple[Model, Columns]:
+    choose_device(saved.settings.deterministic)
+    return Model.load(saved.model), Columns.load(saved.model)
 
 
-def _read(path: Path, columns: Columns, wanted: list[str]) -> Iterator[np.ndarray]:
+def _read(
+    path: Path, columns: Columns, wanted: list[str], encoding: str | None
+) -> Iterator[np.ndarray]:
     """Blocks of the wanted columns: found by name, or by place if the training table had none."""
+    blocks = partial(iter_numeric_table, path, style=columns.style, encoding=encoding)
     if not columns.named:
-        for block in iter_numeric_table(path, ignore=columns.ignored, style=columns.style):
+        for block in blocks(ignore=columns.ignored):
             yield block.values[:, _places(block, columns, wanted)]
         return
-    for block in iter_numeric_table(path, columns=wanted, style=columns.style):
+    for block in blocks(columns=wanted):
         if not block.named:
             raise InputError(
                 f"{block.source}: there is no header row, and columns are matched by name. "

@@ -5,14 +5,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from pinbook_shared.run import Neutral
+from pinbook_shared.run import Neutral, TrainingOnly
 
 
 @dataclass(frozen=True)
 class Settings:
-    target: Annotated[str | None, Neutral] = None
+    target: Annotated[str | None, Neutral, TrainingOnly] = None
     """The column to predict: its name, or its number if there is no header. By default the last."""
-    ignore: Annotated[str, Neutral] = ""
+    ignore: Annotated[str, Neutral, TrainingOnly] = ""
     """Columns to leave out, such as names and dates, with commas between them."""
     steps: Annotated[int, Meta(gt=0)] = 6000
     """Batches to train on, however long the table is."""
@@ -20,9 +20,15 @@ class Settings:
     """Rows in a batch."""
     learning_rate: Annotated[float, Meta(gt=0, le=1)] = 0.5
     """The first step's size, as a share of the largest that is safe on this table."""
-    log_every: Annotated[int, Meta(gt=0), Neutral] = 20
+    log_every: Annotated[int, Meta(gt=0), Neutral, TrainingOnly] = 20
     """Steps between two points of the curves."""
-    checkpoint_every: Annotated[int, Meta(gt=0), Neutral] = 500
+    checkpoint_every: Annotated[int, Meta(gt=0), Neutral, TrainingOnly] = 500
     """Steps between two checkpoints."""
     precision: Literal["float32", "bfloat16"] = "float32"
     """The type of training's matrix products, on a card. Weights and predictions are float32."""
+    reach_optimum: bool = True
+    """If the batches fall short of the best line, the last step goes on with all rows at once."""
+    encoding: Annotated[str | None, Neutral] = None
+    """The encoding of text files that are not UTF-8, such as gbk. By default it is detected."""
+    deterministic: Annotated[bool, Neutral] = True
+    """On a card, use only algorithms that give the same result each time. False may be faster."""

@@ -2,6 +2,7 @@
 
 import os
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from ..errors import InputError, unknown
@@ -24,8 +25,11 @@ class Ploter:
     >>> curves.plot()
     """
 
-    def __init__(self, *titles: str) -> None:
+    def __init__(self, *titles: str, log: Callable[..., None] | None = None) -> None:
+        """With `log`, such as a run's, `plot()` leaves the drawing to `log(step, **values)`."""
         self._chart = Chart(titles)
+        self._log = log
+        self._logged = dict.fromkeys(titles, 0)
         self._view: LiveView | None = None
         self._disabled = plotting_disabled()
         if not self._disabled and notebook_shell():
@@ -49,7 +53,9 @@ class Ploter:
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> None:
         """Show the curves without waiting for them, or write them to a PNG, SVG or PDF file."""
-        if self._disabled:
+        if self._log:
+            self._log_new_points(self._log)
+        if self._disabled or (self._log and path is None):
             return
         if path is not None:
             painter.save(self._chart, path)
@@ -61,3 +67,13 @@ class Ploter:
     def reset(self) -> None:
         """Empty every curve. What is on show stays until the next `plot()`."""
         self._chart = Chart(self._chart.series)
+        self._logged = dict.fromkeys(self._logged, 0)
+
+    def _log_new_points(self, log: Callable[..., None]) -> None:
+        by_step: dict[float, dict[str, float]] = {}
+        for title, curve in self._chart.series.items():
+            for n in range(self._logged[title], len(curve.value)):
+                by_step.setdefault(curve.step[n], {})[title] = curve.value[n]
+            self._logged[title] = len(curve.value)
+        for step in sorted(by_step):
+            log(step, **by_step[step])
