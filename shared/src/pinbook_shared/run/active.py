@@ -108,7 +108,9 @@ class Run:
             )
         self._agree_on_data(fingerprint)
         sizes = {name: size for name, size in facts.items() if isinstance(size, int)}
-        if any(self.record.data.get(name, size) != size for name, size in sizes.items()):
+        # A record that counts no copies left them in the training data.
+        before = {"copies": 0, **self.record.data} if "fingerprint" in self.record.data else {}
+        if any(before.get(name, size) != size for name, size in sizes.items()):
             self._split_has_changed()
         path = self._own_data and str(self._own_data)
         self.record.data = {"path": path, "fingerprint": fingerprint, **facts}

@@ -110,7 +110,7 @@ class Recipe(Generic[S]):
 
     def carry_out(self, request: Request) -> tuple[Path, RunRecord]:
         settings = self.settings(request.profile, **request.overrides)
-        _require_cards(request.layout.nproc)
+        _require_cards(self.manifest, request.layout.nproc)
         with own_run_folder(request, self.manifest.name, self.outputs) as folder:
             if (folder / RECORD_FILE).exists():
                 return folder, self._resume(request, settings, folder)
@@ -120,14 +120,14 @@ class Recipe(Generic[S]):
 
     def join(self, request: Request) -> None:
         """Train this host's ranks of a run that host 0 keeps."""
-        _require_cards(request.layout.nproc)
+        _require_cards(self.manifest, request.layout.nproc)
         self._launcher.join(self.package, request, self.new_record(request))
 
     def predict(
         self, run_dir: str | Path, source: str | Path, /, **changes: Any
     ) -> Iterator[dict[str, Any]]:
         """One result for each example in `source`, in its order."""
-        require_device()
+        require_device(self.manifest)
         saved = self.load(run_dir, changes)
         self._refuse_unused(saved, "predict", TrainingOnly, NeedsLabels)
         return self._module("inference").predict(saved, Path(source))
@@ -136,7 +136,7 @@ class Recipe(Generic[S]):
         self, run_dir: str | Path, data: str | Path, /, **changes: Any
     ) -> dict[str, float]:
         """The run's metrics on other labelled data."""
-        require_device()
+        require_device(self.manifest)
         saved = self.load(run_dir, changes)
         self._refuse_unused(saved, "evaluate", TrainingOnly)
 
@@ -287,8 +287,8 @@ class Recipe(Generic[S]):
         return Path(importlib.import_module(self.package).__path__[0])
 
 
-def _require_cards(nproc: int) -> None:
-    if 0 < (cards := card_count()) < nproc:
+def _require_cards(manifest: Manifest, nproc: int) -> None:
+    if 0 < (cards := card_count(manifest)) < nproc:
         raise InputError(
             f"--nproc {nproc} needs a card for each rank, and only {cards} can be used"
         )
