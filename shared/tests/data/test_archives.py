@@ -1,6 +1,7 @@
 import io
 import random
 import stat
+import sys
 import tarfile
 import zipfile
 
@@ -92,3 +93,25 @@ def test_chinese_names_in_a_zip_that_does_not_state_their_encoding(tmp_path, enc
     path = pack(tmp_path / "a.zip", {"x" * len(name): b"text"})
     path.write_bytes(path.read_bytes().replace(b"x" * len(name), name))
     assert contents(unpack(path)) == {"好评/第一条.txt": b"text"}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda folder: (folder / "set/a.txt").unlink(),
+        lambda folder: (folder / "set/a.txt").write_text("two"),
+        lambda folder: (folder / "set/c.txt").write_text("more"),
+    ],
+    ids=["thinned", "changed", "added to"],
+)
+def test_an_unpacked_archive_is_checked_and_made_again(tmp_path, damage):
+    damage(unpack(pack(tmp_path / "a.zip", FILES)))
+    assert contents(unpack(tmp_path / "a.zip")) == FILES
+
+
+def test_a_missing_package_is_not_called_damage(tmp_path, monkeypatch):
+    path = pack(tmp_path / "a.zip", {"xxxx": b"text"})
+    path.write_bytes(path.read_bytes().replace(b"xxxx", "好评".encode("gbk")))
+    monkeypatch.setitem(sys.modules, "chardet", None)
+    with pytest.raises(ImportError):
+        unpack(path)

@@ -139,6 +139,7 @@ def test_validation_data_is_the_test_where_there_is_no_other(write_table, tmp_pa
     ("in_train", "in_test", "classes"),
     [
         ((2.0, 10.0), ("2", " 10 "), ["2", "10"]),
+        (("2.0", "10.0"), ("2", "10"), ["2.0", "10.0"]),
         ((-1, 1), ("-1,0", "１"), ["-1", "1"]),
         (("bad", "Good"), ("BAD", "good."), ["bad", "Good"]),
         ((False, True), ("FALSE", "true"), ["False", "True"]),
@@ -278,3 +279,78 @@ def test_evaluation_takes_the_test_part_or_everything(write_classes, tmp_path):
     assert pairs(read_evaluation_text(positive, classes)) == sorted(ROWS[1::2])
     with pytest.raises(InputError, match="'pos' are not among"):
         read_evaluation_text(positive, ["0", "1"])
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        ["001", "01", "0101", "101"],
+        ["10", "1E1", "1e1"],
+        ["1", "1.0", "1.1", "1.10"],
+        ["1", "1,000", "1000"],
+        ["A", "a"],
+        ["m2", "m²", "好评（强）"],
+        [".", "。"],
+    ],
+    ids=ascii,
+)
+def test_labels_are_text_as_written(write_table, classes):
+    rows = [(text, classes[n % len(classes)]) for n, (text, _) in enumerate(ROWS)]
+    path = write_table("a.csv", [HEADER, *rows])
+    data = read_labelled_text(path)
+    assert data.classes == classes
+    assert relabel(pairs(data.train, data.test), *classes) == sorted(rows)
+    assert relabel(pairs(read_evaluation_text(path, classes)), *classes) == sorted(rows)
+
+
+@pytest.mark.parametrize(
+    ("written", "classes"),
+    [(("01", "1E1"), ["1", "10"]), (("1.0", "1.5"), ["1", "1.5"]), (("A", "m²"), ["a", "m2"])],
+)
+def test_evaluation_finds_a_class_that_the_model_spells_otherwise(write_table, written, classes):
+    path = write_table("a.csv", [HEADER, *relabel(ROWS, *written)])
+    assert pairs(read_evaluation_text(path, classes)) == sorted(ROWS)
+
+
+def test_evaluation_does_not_choose_between_two_codes(write_table):
+    with pytest.raises(InputError, match="labels '1' are not among"):
+        read_evaluation_text(write_table("a.csv", [HEADER, *ROWS]), ["0", "01", "001"])
+
+
+def test_no_text_is_in_two_parts_and_the_test_stays_whole(write_table, tmp_path, capsys):
+    write_table("set/train.csv", [HEADER, *ROWS[:12], (f" {TEST[0][0]} ", 1), TEST[1]])
+    write_table("set/dev.csv", [HEADER, *ROWS[10:15]])
+    write_table("set/test.csv", [HEADER, *TEST, TEST[0]])
+    data = read_labelled_text(tmp_path / "set")
+    assert pairs(data.train) == sorted(ROWS[:10])
+    assert pairs(data.validation) == sorted(ROWS[10:14])
+    assert pairs(data.test) == sorted([*TEST, TEST[0]])
+    assert "4 train texts are copies" in capsys.readouterr().err
+    # Claims and stored runs know their data by this value.
+    assert data.fingerprint == "c44a28a697ce299bc6032d9b0c31ebe4e692ec40f40832b9aecc43f2bcba1b77"
+
+    write_table("set/test.csv", [HEADER, *ROWS])
+    with pytest.raises(InputError, match="too little is left"):
+        read_labelled_text(tmp_path / "set")
+
+
+def test_joined_tables_may_repeat_their_header(write_table):
+    data = read_labelled_text(write_table("a.csv", [HEADER, *TRAIN, HEADER, *TEST]))
+    assert pairs(data.train, data.test) == sorted(ROWS)
+
+
+@pytest.mark.parametrize("link", ["train/neutral", "train/pos/9.txt", "test"])
+def test_a_broken_link_does_not_vanish(write_classes, tmp_path, link):
+    write_classes("set/train", ROWS)
+    (tmp_path / "set" / link).symlink_to(tmp_path / "unmounted")
+    with pytest.raises(InputError, match=f"{link}: the link is broken"):
+        read_labelled_text(tmp_path / "set")
+
+
+@pytest.mark.parametrize("classes", [["bus", "train"], ["license", "readme"], ["正面", "负面"]])
+def test_a_class_folder_may_have_any_name(write, tmp_path, classes):
+    for number, (text, label) in enumerate(relabel(ROWS, *classes)):
+        # As unzip leaves the names in an archive from Windows.
+        write(f"set/{os.fsdecode(label.encode('gbk'))}/{number}.txt", text)
+    data = read_labelled_text(tmp_path / "set")
+    assert (data.classes, pairs(data.train, data.test)) == (classes, sorted(ROWS))

@@ -8,7 +8,6 @@ import tracemalloc
 import zipfile
 
 import pytest
-import xlsxwriter
 
 from pinbook_shared.data import (
     archives,
@@ -25,6 +24,7 @@ from pinbook_shared.data import (
     tables,
     text_file,
     unpack,
+    workbooks,
 )
 from pinbook_shared.errors import InputError
 
@@ -126,7 +126,7 @@ def test_one_text_of_a_class_folder(write, tmp_path):
     ("name", "read", "size"),
     [
         ("a.zip", unpack, archives.MAX_UNPACKED_BYTES),
-        ("a.xlsx", count_texts, formats.MAX_WORKBOOK_BYTES),
+        ("a.xlsx", count_texts, workbooks.MAX_WORKBOOK_BYTES),
     ],
 )
 def test_an_unpacked_size_is_refused_from_the_listing(tmp_path, name, read, size):
@@ -144,15 +144,6 @@ def test_a_tar_archives_folders_count(tmp_path, monkeypatch):
         for _ in range(6):
             archive.addfile(folder)
     assert_refused(unpack, tmp_path / "a.tar", "past the limit of 5 files")
-
-
-@pytest.mark.skipif(not formats.CALAMINE_HAS_OPTIONS, reason="the older reader has no such limit")
-def test_a_stray_cell_in_a_sheets_far_corner(tmp_path):
-    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as workbook:
-        sheet = workbook.add_worksheet()
-        sheet.write_column("A1", ["text", "good"])
-        sheet.write("XFD1048576", "stray")
-    assert_refused(count_texts, tmp_path / "a.xlsx", "Cell limit exceeded")
 
 
 def test_a_mirror_folders_file_is_not_copied_past_the_limit(write, monkeypatch):

@@ -25,9 +25,17 @@ def test_every_format(write_table, suffix):
         "面积, price ,\n50.5, 1200,\n\n-0.25, 1234567.5,\n3, 4,",
         "Sales 2024,\nExported by,me\n\n面积,price\n50.5,1200\n-0.25,1234567.5\n3,4",
         ",面积,price\n0,50.5,1200\n1,-0.25,1234567.5\n2,3,4",
+        "# 面积 price\n5.05e+01 1.2e+03\n-0.25 1234567.5\n3 4\n",
+        "# 面积,price\n50.5,1200\n-0.25,1234567.5\n3,4\n",
+        "# run 12 of 40\n# 面积, price\n50.5 1200\n-0.25 1234567.5\n3 4\n",
+        '"面积" "price"\n"1" 50.5 1200\n"2" -0.25 1234567.5\n"3" 3 4\n',
+        "面积\tprice\nx\t50.5\t1200\ny\t-0.25\t1234567.5\nz\t3\t4\n",
+        ",Unnamed: 0.1,Unnamed: 0,面积,price\n0,7,7,50.5,1200\n1,4,4,-0.25,1234567.5\n2,9,9,3,4",
+        "level_0,index,面积,price\n0,0,50.5,1200\n1,1,-0.25,1234567.5\n2,2,3,4",
+        "面积,price,,\n50.5,1200,,checked\n-0.25,1234567.5,,\n3,4,,\n,,,7",
         "面积  price\n 50.5   1200\n-0.25\t 1234567.5\n 3 4 ",
     ],
-    ids=range(9),
+    ids=range(17),
 )
 def test_tables_as_people_save_them(write, content, encoding):
     table = read_numeric_table(write("a.csv", content, encoding))
@@ -40,6 +48,7 @@ def test_tables_as_people_save_them(write, content, encoding):
         " 50.5   1200.\n-0.25   1234567.5\n 3  4\n",
         "50,5 1200\n-0,25 1234567,5\n3 4\n",
         "50,5;1200\n-0,25;1234567,5\n3;4\n",
+        "# made by hand\n50.5 1200\n-0.25 1234567.5\n3 4\n",
         "Housing\n50.5, 1200,\n-0.25, 1234567.5,\n3, 4,\n",
     ],
 )
@@ -79,10 +88,11 @@ def test_columns_that_are_not_asked_for_may_hold_anything(write):
         ("a,b\n1,5,2,5\n3,5,4,5\n", "row 2: expected 2 cells and found 4"),
         ("1 2 3\n4 5\n6 7 8\n", "row 2: expected 3 cells and found 2"),
         ("4 5\n1 2 3\n6 7 8\n", "row 1: expected 3 cells and found 2"),
+        ("a\tb\n5\t1\t2\n9\t3\t4\n", "row 2: expected 2 cells and found 3"),
         ("a,,b\n1,2,3\n", "column 2 has no name"),
         ("a,a,b\n1,2,3\n", "2 columns are called 'a'"),
         (",a,b\nx,1,2\n合计,1,2\n", "row 3: this is a row of totals"),
-        (",a,b\nx,1,2\n,Summe,2\n", "row 3: this is a row of totals"),
+        (",a,b\nx,1,2\n,Summe,2\n", "row 3, column 'a': 'Summe' is not a number"),
         (",a,b\nx,1,2\n合  计,1,2\n", "row 3: this is a row of totals"),
         (",a,b\nx,1,2\n本月汇总：,1,2\n", "row 3: this is a row of totals"),
         ("a,b,c\n2,3.01,7\n3,4,8\n4,5,9\n9,12.0,8\n", "row 5: this is a row of totals"),
@@ -137,3 +147,74 @@ def test_a_sum_is_found_across_blocks_and_growth_is_none(write, monkeypatch):
 )
 def test_years_are_names_only_where_they_are_no_data(write, content, names):
     assert read_numeric_table(write("a.csv", content)).columns == names
+
+
+@pytest.mark.parametrize("name", ["index", "#", "# of rooms"])
+def test_a_name_that_only_resembles_an_index_or_a_comment_stays(write, name):
+    table = read_numeric_table(write("a.csv", f"{name},price\n3,1\n5,2\n4,7\n"))
+    assert (table.columns, table.values[:, 0].tolist()) == ([name, "price"], [3, 5, 4])
+
+
+def test_a_name_is_found_with_its_comment_mark(write):
+    table = read_numeric_table(write("a.csv", "# a,b\n3,1\n"), columns=["# a"])
+    assert table.values.tolist() == [[3]]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "xlsx"])
+def test_true_and_false_are_one_and_zero(write_table, suffix):
+    path = write_table(f"a.{suffix}", [("lift", "price"), (True, 2.5), (False, 3)])
+    assert read_numeric_table(path).values.tolist() == [[1, 2.5], [0, 3]]
+
+
+def test_each_row_knows_its_place_below_the_header(write, monkeypatch):
+    monkeypatch.setattr(numeric, "BLOCK_CELLS", 4)
+    table = read_numeric_table(write("a.csv", "Title\na,b\n1,2\n\n3,4\n,\na,b\n5,7\n\n"))
+    assert (table.values[:, 0].tolist(), table.places.tolist()) == ([1, 3, 5], [0, 2, 5])
+
+
+FLATS = [(f"flat {n}", 50 + n * 7 % 30, 100 + n * 11 % 90) for n in range(30)]
+
+
+def read_flats(write_table, rows):
+    return read_numeric_table(write_table("a.csv", [("name", "a", "b"), *rows]), ignore=["name"])
+
+
+@pytest.mark.parametrize(
+    ("place", "row"),
+    [
+        (30, ("Mean", 64.5, 142.5)),
+        (30, ("AVERAGE:", 65, 143)),
+        (30, ("Max", 79, 188)),
+        (30, ("min", 50, 100)),
+        (30, ("std", 8.8, 26.1)),
+        (30, ("最大值", 79, 188)),
+        (30, ("Grand Total", 1, "")),
+        (30, ("Toplam", 1935, 4275)),
+        (30, ("Total", 1800, 4000)),
+        (0, ("Total", 1935, 4275)),
+        (9, ("小计", 1, 2)),
+    ],
+    ids=ascii,
+)
+def test_a_row_that_sums_up_the_table_is_refused(write_table, monkeypatch, place, row):
+    monkeypatch.setattr(numeric, "BLOCK_CELLS", 21)
+    with pytest.raises(InputError, match=f"row {place + 2}: this is a row of totals"):
+        read_flats(write_table, [*FLATS[:place], row, *FLATS[place:]])
+
+
+def test_a_total_under_each_group_is_refused(write_table):
+    with pytest.raises(InputError, match="row 32: this is a row of totals"):
+        read_flats(write_table, [*FLATS, ("Total", 1935, 4275)] * 2)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("Average", 64.5, 142.5), ("Average", 70, 110)],
+        [("Average", 75, 110)],
+        [("Max", 60, 120)],
+        [("Total", 60, 120)],
+    ],
+)
+def test_a_grade_a_name_or_a_brand_is_data(write_table, rows):
+    assert read_flats(write_table, FLATS + rows).values[30:].tolist() == [[*r[1:]] for r in rows]

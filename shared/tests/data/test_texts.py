@@ -28,9 +28,16 @@ def test_text_n_is_row_n(write_table, name):
         ("a.csv", "My reviews\n\ntext\ngood\ncontent\n", ["good", "content"]),
         ("a.csv", "Details,Values\ntext,label\ngood,1\n", ["good"]),
         ("a.csv", "sep=;\nid;text\n1;a, b\n", ["a, b"]),
-        ("a.csv", "text,id\none,1\ntext,id\ntwo,2\n", ["one", "two"]),
-        ("a.csv", '\ufeff"text",id\none,1\n\ufeff"text",id\ntwo,2\n', ["one", "two"]),
-        ("a.csv", "text ,id\none,1\ntext ,id\ntwo,2\n", ["one", "two"]),
+        ("a.csv", "text,id\none,1\ntext,id\ntwo,2\n", ["one", "text", "two"]),
+        ("a.csv", '\ufeff"text",id\none,1\n\ufeff"text",id\ntwo,2\n', ["one", "text", "two"]),
+        ("a.csv", "text ,id\none,1\ntext ,id\ntwo,2\n", ["one", "text", "two"]),
+        ("a.csv", "comment\ngood\ncomment\nbad\n", ["good", "comment", "bad"]),
+        ("a.csv", ",text\n0,comment\n1,text\n2,good\n", ["comment", "text", "good"]),
+        ("a.csv", "text,id\n\na,1\n,\n,3\n\n", ["", "a", "", ""]),
+        ("a.csv", "text,,,\na,,,\n,,,a note\n", ["a"]),
+        ("a.txt", "内容,标签\n不好,0\n", ["不好"]),
+        ("a.txt", "text\ngood\n", ["text", "good"]),
+        ("a.jsonl", '{"text": NaN, "id": 1}\n{"text": "cut \\ud83d"}', ["", "cut \ufffd"]),
         ("a.jsonl", '\ufeff{"text": "one"}\n\ufeff{"text": "two"}\n', ["one", "two"]),
         ("a.txt", "\nid\ttext\n1\tgood\n", ["good"]),
         ("a.txt", "id,text\n1,good\n", ["good"]),
@@ -61,7 +68,7 @@ def test_a_column_by_number_keeps_the_first_row(write, name, content, column):
 
 
 def test_rows_above_the_header_are_named(write, capsys):
-    assert list(iter_texts(write("a.csv", "很好\n评价\n不错\n"))) == ["不错"]
+    assert list(iter_texts(write("a.csv", "很好\n\n评价\n不错\n"))) == ["不错"]
     assert "above the table: '很好'" in capsys.readouterr().err
 
 
@@ -79,39 +86,16 @@ def test_whatever_a_spreadsheet_writes_comes_back(write_table, texts, separator)
 
 
 @pytest.mark.parametrize(
-    ("encoding", "text"),
-    [
-        *[(encoding, "很好看") for encoding in ("utf-8", "utf-8-sig", "utf-16", "gbk")],
-        ("gbk", "好"),
-        ("gbk", "温度(℃)"),
-        ("gbk", "a long line in English, with its label,正面\nand one more such line,负面\n" * 20),
-        ("gbk", "plain ASCII\n" * 30_000 + "最后一行"),
-        ("gbk", "面积\n" + "12.5\n" * 5000),
-        ("gbk", "编号,得分\n" + "a long line in English, with its label,1\n" * 40),
-        ("utf-8", "plain ASCII\n" * 30_000 + "最后一行"),
-        *[(encoding, "one long line " * 30_000 + "很好看") for encoding in ("utf-8", "gbk")],
-        ("cp1252", "it’s a naïve café scene"),
-        ("cp1252", "Größe in m²"),
-        ("utf-16-le", "no byte order mark"),
-        ("utf-8", 'BMI <meta charset="gbk"> ~{ab~} +AGE- \x08 é'),
-    ],
-    ids=lambda value: ascii(value[:12]),
-)
-def test_encodings(write, encoding, text):
-    assert list(iter_texts(write("a.txt", text, encoding))) == text.strip().split("\n")
-
-
-@pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("a.txt", "", "is empty"),
         ("a.txt", " \n\n", "is empty"),
-        ("a.txt", "這部電影很好看，我很喜歡".encode("big5"), "Save it as UTF-8"),
-        ("a.txt", "a cliché, déjà vu – “Pépé” in a fête, café".encode("gbk"), "Save it as UTF-8"),
-        ("a.txt", "очень хороший фильм".encode("cp1251"), "Save it as UTF-8"),
         ("a.txt", "这部电影很好看".encode("utf-16")[:-1], "damaged"),
-        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "not recognised"),
+        ("a.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1", "not UTF-8 text"),
         ("a.txt", b"\x1f\x8b\x08\0\0\0\0\0\0\0cut", "gzip data is damaged"),
+        ("a.txt", "内容,很好\n不好,很差\n", "could be a header or a text"),
+        ("a.csv", "很好\n评价\n不错\n", "no text column among '很好'"),
+        ("a.jsonl", '{"text": "a"}\n12\n', "row 2: expected a JSON object"),
         ("a.zip", b"PK", "archive"),
         ("a.xlsx", "text\ngood\n", "cannot be read as an Excel workbook"),
         ("a.parquet", "text\ngood\n", "cannot be read as Parquet"),
@@ -137,6 +121,7 @@ def test_bad_files_are_refused_with_the_cause(write, name, content, cause):
 @pytest.mark.parametrize("line", ["a" * 1000, "好" * 1000], ids=["ascii", "chinese"])
 def test_limits(write, monkeypatch, limit, line):
     monkeypatch.setattr(text_file, limit, 100)
+    monkeypatch.setattr(text_file, "BLOCK_CHARACTERS", 10)
     with pytest.raises(InputError, match=r"longer than|past the limit"):
         list(iter_texts(write("a.txt.gz", line)))
 

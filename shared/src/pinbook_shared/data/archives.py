@@ -13,6 +13,7 @@ from typing import IO, NamedTuple
 
 from ..errors import InputError
 from ..files import cache_dir, made_once, sha256_file
+from .decoding import decode_names
 
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 MAX_MEMBERS = 2_000_000
@@ -63,8 +64,10 @@ def open_archive(path: Path) -> Iterator[Iterator[Member]]:
         with path.open("rb") as file:
             is_zip = file.read(2) == b"PK" or path.suffix.lower() == ".zip"
         yield _checked(path, _zip_members(path) if is_zip else _tar_members(path))
-    except InputError:
+    except (InputError, ImportError, MemoryError):
         raise
+    except NotImplementedError as error:
+        raise InputError(f"{path}: {error}. Unpack it yourself and pass the folder.") from None
     except Exception as error:
         # Each decompressor has its own error type, but only the system's errors carry a number.
         if isinstance(error, OSError) and error.errno:
@@ -129,7 +132,7 @@ def _zip_members(path: Path) -> Iterator[Member]:
 
 
 def _zip_names(path: Path, entries: list[zipfile.ZipInfo]) -> list[str]:
-    """Windows and macOS do not record the encoding of names, which zipfile then takes for cp437."""
+    """zipfile takes a name of no stated encoding for cp437."""
     names = [entry.filename for entry in entries]
     unmarked = {
         index: entry.orig_filename.encode("cp437")
@@ -137,9 +140,7 @@ def _zip_names(path: Path, entries: list[zipfile.ZipInfo]) -> list[str]:
         if not entry.flag_bits & ZIP_UTF8_NAME and not entry.orig_filename.isascii()
     }
     if unmarked:
-        from .decoding import decode
-
-        decoded = decode(b"\n".join(unmarked.values()), f"the file names in {path}")
-        for index, name in zip(unmarked, decoded.split("\n"), strict=True):
+        decoded = decode_names(list(unmarked.values()), f"the file names in {path}")
+        for index, name in zip(unmarked, decoded, strict=True):
             names[index] = name
     return names

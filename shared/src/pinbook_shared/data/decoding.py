@@ -1,84 +1,135 @@
-"""Bytes to text, in the encoding that chardet finds."""
+"""Bytes to text: UTF-8 where they are valid as that, else the `encoding` setting or chardet's."""
 
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-import chardet
-
 from ..errors import InputError
 
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252")
-# Offered to the detector so that it can name them, and refused: in a short file it cannot tell
-# them from the encodings above with any certainty.
-LOOK_ALIKES = ("big5hkscs", "cp932", "cp949", "cp1251")
-# Below this the answer is a guess, such as Windows-1252 for accented English that was saved as GBK.
-LEAST_CONFIDENCE = 0.005
-ENOUGH_EXCERPTS = 200
-CONTEXT_BYTES = 16
-# The repeats are bounded because each one costs the matcher memory.
-NOT_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff]*(?:[\0-\x7f][\x80-\xff]+){0,50000}")
-SAVE_AS_UTF8 = "Save it as UTF-8."
+UTF8 = "utf-8-sig"
+# Text is first read as UTF-8 in this way, which keeps every other byte as a lone surrogate.
+KEEP_BYTES = "surrogateescape"
+NOT_UTF8 = re.compile("[\udc80-\udcff]")
+LINE_END = re.compile("[\r\n]")
+UTF16_MARKS = ("\udcff\udcfe", "\udcfe\udcff")
+# Below this, chardet is often wrong. But little else is valid as GBK, so two words will do for it.
+LEAST_CONFIDENCE, LEAST_FOR_GBK = 0.15, 0.01
+# chardet prefers these to the Windows encodings that they nearly equal.
+RARE_ENCODINGS = ("iso8859-15", "kz1048", "shift_jis_2004")
+SAMPLE_CHARACTERS = 200_000
+# A few GBK words, like 女 and 目前, are valid UTF-8 by chance. They never give one of these.
+SURELY_UTF8 = re.compile(r"[\u0800-\U0010ffff]|[a-z][\xc0-\u017f]|[^\0-\x7f]{10}")
+ADVICE = "Save it as UTF-8, or name its encoding, as in --set encoding=cp1252 or gbk."
 
 
-def _sample(blocks: Iterable[bytes]) -> bytes:
-    """What the detector is shown: each different stretch that is not ASCII.
-
-    Shown the file as it is, it takes GBK labels beside English text for Windows-1252.
-    """
-    excerpts: dict[bytes, bytes] = {}
-    for block in blocks:
-        if not excerpts and 10 * block.count(0, 0, 1000) > min(len(block), 1000):
-            return block  # Zero bytes are what shows UTF-16, or that this is not text.
-        for found in () if block.isascii() else NOT_ASCII.finditer(block):
-            if found[0] not in excerpts:
-                excerpts[found[0]] = _excerpt(block, *found.span())
-        if len(excerpts) >= ENOUGH_EXCERPTS:
-            break
-    return b" ".join(excerpts.values())
-
-
-def _excerpt(block: bytes, start: int, end: int) -> bytes:
-    """An accent says little without its words, while Chinese is only diluted by English."""
-    reach = 1 if block[start + 1 : start + 2] > b"\x7f" else CONTEXT_BYTES
-    # Only ASCII neighbours, so that no character is cut in two.
-    before = NOT_ASCII.split(block[max(start - reach, 0) : start])[-1]
-    return before + block[start:end] + NOT_ASCII.split(block[end : end + reach])[0]
-
-
-def detect_encoding(blocks: Iterable[bytes], source: object) -> str:
-    found = chardet.detect(
-        _sample(blocks),
-        include_encodings=ENCODINGS + LOOK_ALIKES,
-        no_match_encoding=None,
-        compat_names=False,
-    )
-    encoding = found["encoding"] if found["confidence"] >= LEAST_CONFIDENCE else None
-    if encoding is None or encoding not in ENCODINGS:
-        guess = f" (it may be {encoding})" if encoding else ""
+def find_encoding(blocks: Iterable[str], source: object, chosen: str | None) -> str:
+    """The one encoding of text that was read with KEEP_BYTES, in blocks of whole lines."""
+    _check_name(chosen)
+    valid, other = "", ""
+    for number, block in enumerate(blocks):
+        if number == 0 and _is_utf16_or_binary(block):
+            return chosen if chosen and block[:2] not in UTF16_MARKS else _detect(block, source)
+        for piece in [block] if _is_utf8(block) else LINE_END.split(block):
+            if not _is_utf8(piece):
+                other += piece + "\n" if len(other) < SAMPLE_CHARACTERS else ""
+            elif not piece.isascii() and not SURELY_UTF8.search(valid):
+                valid = piece
+    if not other:
+        return chosen if chosen and not _rules_out(valid, chosen) else UTF8
+    encoding = UTF8 if SURELY_UTF8.search(valid) else chosen or _detect(other + valid, source)
+    if valid and _rules_out(valid, encoding):
         raise InputError(
-            f"{source}: not recognised as UTF-8, UTF-16, GBK or Windows-1252 text{guess}. "
-            + SAVE_AS_UTF8
+            f"{source}: it mixes encodings. {_excerpt(valid)} is UTF-8, and {_excerpt(other)} is "
+            "not. Correct those lines, or save each source of the rows as UTF-8."
         )
     return encoding
 
 
-def decode(content: bytes, source: object, encoding: str | None = None) -> str:
-    """The text of a whole, small file."""
-    with reading(source):
-        return content.decode(encoding or detect_encoding([content], source))
+def decode_each(texts: dict[str, str], source: object, chosen: str | None) -> Iterator[str]:
+    """Small files that were read with KEEP_BYTES, by name. One alone is too short for chardet."""
+    others = [text for text in texts.values() if not (_is_utf8(text) or _is_utf16_or_binary(text))]
+    if others and not chosen:
+        chosen = _detect("\n".join(others)[:SAMPLE_CHARACTERS], source)
+    for name, text in texts.items():
+        with reading(name):
+            yield text.encode(errors=KEEP_BYTES).decode(find_encoding([text], name, chosen))
+
+
+def decode_names(names: list[bytes], source: object) -> list[str]:
+    """File names, which Windows and macOS store in an encoding that they do not record."""
+    joined = b"\0".join(names)
+    text = joined.decode(errors=KEEP_BYTES)
+    advice = "Unpack it yourself, or rename the files, and pass the folder."
+    with reading(source, advice):
+        encoding = UTF8 if _is_utf8(text) else _detect(text.replace("\0", "\n"), source, advice)
+        return joined.decode(encoding).split("\0")
 
 
 @contextmanager
-def reading(source: object) -> Iterator[None]:
+def reading(source: object, advice: str = ADVICE) -> Iterator[None]:
     """Turn a failure to read or decode `source` into an error that names it."""
     try:
         yield
-    except UnicodeDecodeError as error:
-        before = error.object[max(error.start - 40, 0) : error.start]
+    except UnicodeError as error:
         raise InputError(
-            f"{source}: the bytes after {before.decode(error.encoding, 'ignore')!r} are not "
-            f"{error.encoding} like the rest, so it is damaged or mixes encodings. {SAVE_AS_UTF8}"
+            f"{source}: it is damaged, or not in one encoding ({error}). {advice}"
         ) from None
     except OSError as error:
         raise InputError(f"{source}: {error.strerror or error}") from None
+
+
+def _detect(text: str, source: object, advice: str = ADVICE) -> str:
+    import chardet
+
+    sample = text.encode(errors=KEEP_BYTES)
+    # English beside Chinese makes chardet sure of Windows-1252. Only accents need their words.
+    pairs, high = (len(re.findall(rb"[\x80-\xff]" * size, sample)) for size in (2, 1))
+    if 4 * pairs > high and not _is_utf16_or_binary(text):
+        sample = b" ".join(dict.fromkeys(re.findall(rb"(?:[\x80-\xff].?){1,1000}", sample)))
+    found = chardet.detect(
+        sample,
+        exclude_encodings=RARE_ENCODINGS,
+        no_match_encoding=None,
+        prefer_superset=True,
+        compat_names=False,
+    )
+    encoding = found["encoding"]
+    least = LEAST_FOR_GBK if encoding == "gb18030" else LEAST_CONFIDENCE
+    if encoding is None or found["confidence"] < least:
+        raise InputError(
+            f"{source}: {_excerpt(text)} is not UTF-8 text, and its encoding cannot be told with "
+            f"certainty. {advice}"
+        )
+    return encoding
+
+
+def _check_name(encoding: str | None) -> None:
+    try:
+        "a".encode(encoding or UTF8)
+    except (LookupError, ValueError):
+        raise InputError(f"encoding={encoding} is unknown. Examples: gbk, big5, cp1252") from None
+
+
+def _is_utf8(text: str) -> bool:
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeEncodeError:
+        return False
+
+
+def _is_utf16_or_binary(text: str) -> bool:
+    return text.startswith(UTF16_MARKS) or 10 * text.count("\0", 0, 1000) > min(len(text), 1000)
+
+
+def _rules_out(valid: str, encoding: str) -> bool:
+    """Whether text that is valid UTF-8 cannot be so by chance, and really be in `encoding`."""
+    content = valid.encode()
+    has_one_byte_letters = len(content.decode(encoding, "replace")) == len(content) > 0
+    return has_one_byte_letters or bool(SURELY_UTF8.search(valid))
+
+
+def _excerpt(text: str) -> str:
+    found = NOT_UTF8.search(text) or re.search(r"[^\0-\x7f]", text)
+    middle = found.start() if found else 0
+    before, after = text[max(middle - 20, 0) : middle], text[middle : middle + 20]
+    return repr(NOT_UTF8.sub("?", LINE_END.split(before)[-1] + LINE_END.split(after)[0]))

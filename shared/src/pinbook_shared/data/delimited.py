@@ -9,10 +9,10 @@ from itertools import islice
 from typing import NamedTuple, TypeVar
 
 from ..errors import InputError
+from .cells import Row
 from .numbers import looks_like_number
 from .text_file import MAX_LINE_CHARACTERS, TextFile
 
-Row = tuple[int, list[str]]
 Item = TypeVar("Item")
 
 SPACES = " "
@@ -81,7 +81,7 @@ def read_delimited(file: TextFile, dialect: Dialect) -> Iterator[Row]:
 
 def _split_at_spaces(line: str) -> list[str]:
     # Not str.split: a no-break space groups the digits of one number.
-    return re.findall(r"[^ \t\n]+", line)
+    return [cell.strip('"') for cell in re.findall(r'"[^"\n]*"(?!\S)|[^ \t\n]+', line)]
 
 
 def _regularity(sample: list[str], separator: str) -> float:

@@ -1,43 +1,28 @@
-"""Every table format as the same thing: numbered rows of text cells."""
+"""A file's format by its name, and the readers of JSON and Parquet."""
 
-import sys
-import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+import json
+from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, count, islice, repeat
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from ..errors import InputError
-from .delimited import Row, find_dialect, read_delimited
-from .text_file import BLOCK_BYTES, TextFile, check_is_file
+from .cells import Row, Sheet, parsing, spell, spelled
+from .delimited import find_dialect, read_delimited
+from .text_file import BLOCK_CHARACTERS, TextFile, check_is_file
+from .workbooks import read_workbook
 
 DELIMITED_SUFFIXES = (".csv", ".tsv")
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, *JSON_SUFFIXES, *WORKBOOK_SUFFIXES, ".parquet")
-MAX_WORKBOOK_BYTES = 2 << 30
 MAX_JSON_ARRAY_CHARACTERS = 500_000_000
 RECORDS_THAT_NAME_COLUMNS = 100
-# python-calamine's last release for Python 3.10 takes no options, and reads #N/A as an empty cell.
-CALAMINE_HAS_OPTIONS = sys.version_info >= (3, 11)
-
-
-class Sheet(NamedTuple):
-    """Rows as they are stored, titles and empty rows included."""
-
-    source: str
-    """The file, and the sheet's name if it has one, for messages."""
-    rows: Callable[[], Iterator[Row]]
-    """Starts at the top on each call. Rows are numbered as an editor shows them."""
-    has_schema: bool = False
-    """The format itself names the columns, and they are given as row 0."""
-    separator: str | None = None
-    text: TextFile | None = None
-    """The file, if its rows are lines of text."""
+# Stands in the columns that are not used. Only a row that may be empty is read whole.
+UNREAD = "…"
 
 
 def suffix_of(name: str) -> str:
@@ -50,37 +35,22 @@ def read_sheets(path: Path, encoding: str | None) -> list[Sheet]:
     check_is_file(path)
     suffix = suffix_of(path.name)
     if suffix in WORKBOOK_SUFFIXES:
-        return _workbook_sheets(path)
+        return read_workbook(path)
     if suffix == ".parquet":
         return [Sheet(str(path), partial(_parquet_rows, path), has_schema=True)]
-    file = TextFile(path, encoding)
+    file = TextFile(path, encoding, MAX_JSON_ARRAY_CHARACTERS if suffix == ".json" else None)
     if suffix in JSON_SUFFIXES:
         return [_json_sheet(file)]
     dialect = find_dialect(file, default="\t" if suffix == ".tsv" else ",")
-    rows = partial(read_delimited, file, dialect)
-    return [Sheet(str(path), rows, separator=dialect.separator, text=file)]
-
-
-def _cells(values: Iterable[object]) -> list[str]:
-    return [value if type(value) is str else _spell(value) for value in values]
-
-
-def _spell(value: object) -> str:
-    """A typed value as it would stand in a CSV file."""
-    if value is None:
-        return ""
-    if isinstance(value, float):
-        return repr(value).removesuffix(".0")
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return str(value)
+    return [
+        Sheet(str(path), lambda _: read_delimited(file, dialect), False, dialect.separator, file)
+    ]
 
 
 def _json_sheet(file: TextFile) -> Sheet:
     """JSON Lines, or one JSON array of objects."""
-    with file.open() as text:
-        is_array = text.read(BLOCK_BYTES).lstrip().startswith("[")
-    if is_array and not file.fits(MAX_JSON_ARRAY_CHARACTERS, MAX_JSON_ARRAY_CHARACTERS):
+    is_array = file.read(BLOCK_CHARACTERS).lstrip().startswith("[")
+    if is_array and file.characters > MAX_JSON_ARRAY_CHARACTERS:
         raise InputError(
             f"{file.path}: past the limit of {MAX_JSON_ARRAY_CHARACTERS:,} characters for a JSON "
             "array. Save it with one object a line."
@@ -89,7 +59,7 @@ def _json_sheet(file: TextFile) -> Sheet:
     return Sheet(str(file.path), rows, has_schema=True, text=None if is_array else file)
 
 
-def _json_rows(file: TextFile, is_array: bool) -> Iterator[Row]:
+def _json_rows(file: TextFile, is_array: bool, used: Sequence[int]) -> Iterator[Row]:
     records = _json_records(file, is_array)
     first = list(islice(records, RECORDS_THAT_NAME_COLUMNS))
     filled = [record for _, record in first if record]
@@ -101,81 +71,50 @@ def _json_rows(file: TextFile, is_array: bool) -> Iterator[Row]:
     names = list(dict.fromkeys(name for record in filled for name in record))
     yield 0, names
     for number, record in chain(first, records):
-        yield number, _cells(map(record.get, names))
+        cells = [UNREAD] * len(names)
+        for index in used:
+            cells[index] = spell(record.get(names[index]))
+        yield number, cells if cells[used[0]].strip() else spelled(map(record.get, names))
 
 
 def _json_records(file: TextFile, is_array: bool) -> Iterator[tuple[int, dict[str, Any]]]:
-    decoder = msgspec.json.Decoder(dict[str, Any])
-    where = ""
+    if is_array:
+        records = _parse_json(file.read(), file, None)
+    else:
+        records = map(_parse_json, file.lines(), repeat(file), count(1))
+    for number, record in enumerate(records, 1):
+        if not isinstance(record, dict):
+            raise InputError(f"{file.path}, row {number}: expected a JSON object")
+        yield number, record
+
+
+def _parse_json(text: str, file: TextFile, line: int | None) -> Any:
     try:
-        if is_array:
-            with file.open() as text:
-                records = msgspec.json.decode(text.read(), type=list[dict[str, Any]])
-            yield from enumerate(records, 1)
-            return
-        for number, line in enumerate(file.lines(), 1):
-            where = f", line {number}"
-            yield number, decoder.decode(line) if line.strip() else {}
-    except (msgspec.DecodeError, RecursionError) as error:
+        try:
+            return msgspec.json.decode(text)
+        except msgspec.DecodeError:
+            # Python's slower parser takes all that json.dumps writes: NaN, and half an emoji.
+            return json.loads(text.strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        where = f"{file.path}, line {line}" if line else file.path
         raise InputError(
-            f"{file.path}{where}: expected one JSON object a line, or one array of them ({error})"
+            f"{where}: expected one JSON object a line, or one array of them ({error})"
         ) from None
 
 
-@contextmanager
-def _parsing(path: Path, kind: str, advice: str = "") -> Iterator[None]:
-    try:
-        yield
-    except (InputError, KeyboardInterrupt, SystemExit, GeneratorExit):
-        raise
-    except BaseException as error:  # The Rust libraries' panics do not derive from Exception.
-        raise InputError(f"{path}: cannot be read as {kind} ({error}){advice}") from None
-
-
-def _parquet_rows(path: Path) -> Iterator[Row]:
+def _parquet_rows(path: Path, used: Sequence[int]) -> Iterator[Row]:
     from arro3.io import read_parquet
 
-    with _parsing(path, "Parquet"), path.open("rb") as file:
+    with parsing(path, "Parquet"), path.open("rb") as file:
         batches = read_parquet(file)
         yield 0, batches.schema.names
-        number = 1
+        start = 1
         for batch in batches:
-            columns = [_cells(column.to_pylist()) for column in batch.columns]
-            yield from enumerate(map(list, zip(*columns, strict=True)), number)
-            number += batch.num_rows
-
-
-def _workbook_sheets(path: Path) -> list[Sheet]:
-    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
-    with _parsing(path, "an Excel workbook", ". If Excel opens it, save it again as .xlsx"):
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(entry.file_size for entry in archive.infolist()) > MAX_WORKBOOK_BYTES:
-                    raise InputError(
-                        f"{path}: past the limit of {MAX_WORKBOOK_BYTES >> 30} GiB unpacked. "
-                        "Save it as CSV."
-                    )
-        options = {"load_merged_cells": False} if CALAMINE_HAS_OPTIONS else {}
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            sheets = [
-                workbook.get_sheet_by_name(sheet.name, **options)
-                for sheet in workbook.sheets_metadata
-                if sheet.typ == SheetTypeEnum.WorkSheet
-                and sheet.visible == SheetVisibleEnum.Visible
-            ]
-    return [
-        Sheet(f"{path}, sheet {sheet.name!r}", partial(_worksheet_rows, sheet))
-        for sheet in sheets
-        if sheet.height
-    ]
-
-
-def _worksheet_rows(sheet: Any) -> Iterator[Row]:
-    if not CALAMINE_HAS_OPTIONS:
-        yield from enumerate(map(_cells, sheet.iter_rows()), 1)
-        return
-    from python_calamine import CellError
-
-    for number, values in enumerate(sheet.iter_rows(preserve_errors=True), 1):
-        yield number, _cells(cell.value if isinstance(cell, CellError) else cell for cell in values)
+            columns = [[UNREAD] * batch.num_rows] * batch.num_columns
+            for index in used:
+                columns[index] = spelled(batch.column(index).to_pylist())
+            for place, cells in enumerate(map(list, zip(*columns, strict=True))):
+                if not cells[used[0]].strip():
+                    cells[:] = spelled(column[place].as_py() for column in batch.columns)
+                yield start + place, cells
+            start += batch.num_rows

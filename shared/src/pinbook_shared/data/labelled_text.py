@@ -1,10 +1,10 @@
 """Labelled text from a file, a folder or an archive, in a form that depends only on content."""
 
 import hashlib
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +13,9 @@ from ..console import note
 from ..errors import InputError
 from .archives import is_archive
 from .decoding import reading
+from .labels import find_classes, match_classes
 from .layouts import UNSPLIT, Collection, Part, find_parts
-from .numbers import parse_number
 from .splits import split_indices
-from .tables import listed
 from .texts import NoLabelsError, clean, iter_labelled_rows, too_much_text
 
 TEST_FRACTION = 0.2
@@ -51,10 +50,10 @@ class TextData:
     classes: list[str]
     """Numbers by value, then words in alphabetical order."""
     fingerprint: str
-    """Identifies the texts, their classes' positions and the split, whatever the file format."""
+    """Identifies the texts, their classes' positions and the parts as given, in any file format."""
 
 
-# A text's checksum, the text, and its label as written. Rows sort by checksum: a fixed shuffle.
+# A text's checksum, the text, and its label as written.
 Example = tuple[bytes, str, str]
 
 
@@ -65,7 +64,7 @@ def read_labelled_text(
     label_column: str | None = None,
     encoding: str | None = None,
 ) -> TextData:
-    """Training and test data. Where there is no test part, a fixed fifth is held out."""
+    """Parts that share no text. Where there is no test part, a fixed fifth is held out."""
     path = Path(path)
     parts = {}
     for part, unread in _open(path, text_column, label_column, encoding).items():
@@ -81,14 +80,16 @@ def read_labelled_text(
     if _has_only_placeholders(parts.get("test", []), train):
         note(f"{path}: every test label is -1, which stands for none, so that data is left out")
         del parts["test"]
-    classes = _classes(path, train, [row for rows in parts.values() for row in rows])
-    positions = _positions(path, classes, [train, *parts.values()])
+    labels = Counter(label for _, _, label in train)
+    elsewhere = {label for rows in parts.values() for _, _, label in rows}
+    classes = find_classes(path, labels, elsewhere)
+    positions = match_classes(path, classes, {*labels, *elsewhere})
 
     if "test" not in parts and "validation" in parts:
         note(f"{path}: there is no test data, so the validation data is used as the test")
         parts["test"] = parts.pop("validation")
     for rows in (train, *parts.values()):
-        rows.sort(key=lambda row: (row[0], positions[row[2]]))
+        _shuffle(rows, positions)
     if "test" not in parts:
         train, parts["test"] = _hold_out(path, train, positions)
     elif len({positions[label] for _, _, label in parts["test"]}) == 1:
@@ -96,14 +97,19 @@ def read_labelled_text(
     parts["train"] = train
 
     digest = hashlib.sha256()
-    data = {}
     for part, rows in sorted(parts.items()):
-        data[part] = _labelled(rows, positions)
         digest.update(f"{part} {len(rows)}\n".encode())
         digest.update(b"".join(checksum for checksum, _, _ in rows))
-        digest.update(data[part].labels.astype("<i8").tobytes())
+        digest.update(np.array([positions[label] for _, _, label in rows], "<i8").tobytes())
+
+    _leave_out_copies(path, parts)
+    data = {part: _labelled(rows, positions) for part, rows in parts.items()}
+    if len(set(data["train"].labels.tolist())) < 2:
+        raise InputError(
+            f"{path}: without the texts that are also held out, too little is left to train on"
+        )
     return TextData(
-        data["train"], data.get("validation"), data["test"], classes, digest.hexdigest()
+        data["train"], data["validation"] or None, data["test"], classes, digest.hexdigest()
     )
 
 
@@ -120,8 +126,9 @@ def read_evaluation_text(
     parts = _open(path, text_column, label_column, encoding)
     part = next(part for part in ("test", "validation", "train", UNSPLIT) if part in parts)
     rows = _collect(path, parts[part])
-    positions = _positions(path, classes, [rows])
-    return _labelled(sorted(rows, key=lambda row: (row[0], positions[row[2]])), positions)
+    positions = match_classes(path, classes, {label for _, _, label in rows}, loosely=True)
+    _shuffle(rows, positions)
+    return _labelled(rows, positions)
 
 
 def _open(
@@ -136,10 +143,10 @@ def _open(
 
     def rows(part: Part) -> Iterator[tuple[str, str]]:
         for name in part.tables:
-            table = collection.table_path(name)
+            table = collection.folder.joinpath(*name)
             yield from iter_labelled_rows(table, text_column, label_column, encoding, limits)
-        for name, label in part.documents:
-            yield collection.read_document(name, encoding), label
+        if part.documents:
+            yield from collection.read_documents(part.documents, encoding)
 
     return {name: rows(part) for name, part in find_parts(collection).items()}
 
@@ -165,59 +172,24 @@ def _has_only_placeholders(test: list[Example], train: list[Example]) -> bool:
     """Hugging Face's data sets write -1 for a label that is kept secret."""
     if {label for _, _, label in test} != {"-1"}:
         return False
-    return "-1" not in map(_key, {label for _, _, label in train})
+    return not any(label.strip() in ("-1", "-1.0") for _, _, label in train)
 
 
-def _spelling(label: str) -> str:
-    """A label without what spreadsheets vary: " 1.0" and "1" are both "1"."""
-    label = " ".join(unicodedata.normalize("NFKC", label).split())
-    # Long codes have more digits than a float holds.
-    number = _value(label) if len(label) < 16 or not label.isdigit() else None
-    return str(int(number)) if number is not None and number.is_integer() else label
+def _shuffle(rows: list[Example], positions: dict[str, int]) -> None:
+    """By checksum, and copies by class: an order that depends only on content."""
+    rows.sort(key=lambda row: positions[row[2]])
+    rows.sort(key=itemgetter(0))
 
 
-def _value(label: str) -> float | None:
-    number = parse_number(label, ".")
-    return parse_number(label, ",") if number is None else number
-
-
-def _key(label: str) -> str:
-    """Labels with one key are one class. "Positive" and "positive." are."""
-    return _spelling(label).casefold().rstrip(".。")
-
-
-def _classes(path: Path, train: list[Example], others: list[Example]) -> list[str]:
-    spellings: dict[str, Counter[str]] = {}
-    for label, count in sorted(Counter(label for _, _, label in train).items()):
-        spellings.setdefault(_key(label), Counter())[_spelling(label)] += count
-    names = {key: counts.most_common(1)[0][0] for key, counts in spellings.items()}
-    if len(names) < 2:
-        raise InputError(
-            f"{path}: every training text has the label {listed(list(names.values()))}, "
-            "and at least two classes are needed"
-        )
-    elsewhere = set(map(_key, {label for _, _, label in others}))
-    if lone := [
-        names[key] for key in names if spellings[key].total() == 1 and key not in elsewhere
-    ]:
-        raise InputError(
-            f"{path}: only one text has the label {listed(lone, 5)}. Each class needs two or "
-            "more: correct the label, add texts, or choose another column with "
-            "--set label_column=NAME."
-        )
-    return sorted(names.values(), key=lambda name: (_value(name) is None, _value(name), _key(name)))
-
-
-def _positions(path: Path, classes: Sequence[str], parts: list[list[Example]]) -> dict[str, int]:
-    """The class of each label as it is written."""
-    known = {_key(name): position for position, name in enumerate(classes)}
-    labels = {label for rows in parts for _, _, label in rows}
-    if unknown := sorted(label for label in labels if _key(label) not in known):
-        raise InputError(
-            f"{path}: the labels {listed(unknown, 5)} are not among the training data's classes, "
-            f"{listed(classes)}. Write the labels the same way in both."
-        )
-    return {label: known[_key(label)] for label in labels}
+def _leave_out_copies(path: Path, parts: dict[str, list[Example]]) -> None:
+    """The test stays whole, since others may have published scores on it."""
+    held_out = {checksum for checksum, _, _ in parts["test"]}
+    for part in ("validation", "train"):
+        rows = parts.get(part, [])
+        parts[part] = [row for row in rows if row[0] not in held_out]
+        if copies := len(rows) - len(parts[part]):
+            note(f"{path}: {copies:,} {part} texts are copies of held-out texts, and are left out")
+        held_out.update(checksum for checksum, _, _ in parts[part])
 
 
 def _hold_out(

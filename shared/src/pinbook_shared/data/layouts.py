@@ -5,27 +5,29 @@ import re
 import stat
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 from typing import NamedTuple
 
 from ..console import note
 from ..errors import InputError
 from .archives import is_archive, open_archive, unpack
-from .decoding import decode, reading
+from .decoding import KEEP_BYTES, decode_each, decode_names, reading
 from .formats import TABLE_SUFFIXES, suffix_of
 from .parts import part_of
 from .tables import listed
 
 UNSPLIT = "all"
 SHARD = re.compile(r"-\d+-of-(\d+)")
-CLUTTER = re.compile(r"\..*|~\$.*|__macosx|thumbs\.db|desktop\.ini", re.IGNORECASE)
-# Known to hold no labelled text: notes, and the rest of the aclImdb tree.
+CLUTTER = re.compile(r"\..*|~\$.*|__macosx|@eadir|thumbs\.db|desktop\.ini|unsup", re.IGNORECASE)
+# Files that hold no labelled text: notes, and the rest of the aclImdb tree.
 NOT_DATA = re.compile(
-    r"(readme|licen[cs]e)(\.(txt|md))?|unsup|urls_\w+\.txt|\w+\.feat|imdb\.vocab|imdber\.txt",
+    r"(readme|licen[cs]e)(\.(txt|md))?|urls_\w+\.txt|\w+\.feat|imdb\.vocab|imdber\.txt",
     re.IGNORECASE,
 )
 MAX_DOCUMENT_BYTES = 64 << 20
-MAX_ARCHIVED_BYTES = 4 << 30
+MAX_DOCUMENTS_BYTES = 4 << 30
 
 Name = tuple[str, ...]
 
@@ -46,20 +48,32 @@ class Collection:
         with reading(path):
             self.names = sorted(self._scan_archive() if is_archive(path) else self._scan_folder())
 
-    def table_path(self, name: Name) -> Path:
-        return (unpack(self.path) if is_archive(self.path) else self.path).joinpath(*name)
+    @cached_property
+    def folder(self) -> Path:
+        return unpack(self.path) if is_archive(self.path) else self.path
 
-    def read_document(self, name: Name, encoding: str | None) -> str:
-        source = "/".join((str(self.path), *name))
-        content = self._archived.pop(name, None)
-        if content is None:
-            with reading(source):
-                status = Path(source).stat()
-                if not stat.S_ISREG(status.st_mode):
-                    raise InputError(f"{source}: this is a pipe or a device, not a file of text")
-                self._check_size(name, status.st_size)
-                content = Path(source).read_bytes()
-        return decode(content, source, encoding)
+    def read_documents(
+        self, documents: list[tuple[Name, str]], encoding: str | None
+    ) -> Iterator[tuple[str, str]]:
+        """Each one's text and label."""
+        texts, size = {}, 0
+        for name, _ in documents:
+            source = "/".join((str(self.path), *name))
+            content = self._archived.pop(name, None)
+            if content is None:
+                with reading(source):
+                    status = Path(source).stat()
+                    if not stat.S_ISREG(status.st_mode):
+                        raise InputError(
+                            f"{source}: this is a pipe or a device, not a file of text"
+                        )
+                    size += status.st_size
+                    self._check_size(name, status.st_size, size)
+                    content = Path(source).read_bytes()
+            texts[source] = content.decode(errors=KEEP_BYTES)
+        folders = [label.encode(errors=KEEP_BYTES) for _, label in documents]
+        labels = decode_names(folders, f"the folder names in {self.path}")
+        return zip(decode_each(texts, self.path, encoding), labels, strict=True)
 
     def _scan_folder(self) -> Iterator[Name]:
         def fail(error: OSError) -> None:
@@ -70,31 +84,35 @@ class Collection:
             if Path(folder).resolve() in visited:
                 raise InputError(f"{folder}: a link leads to this folder a second time")
             visited.add(Path(folder).resolve())
-            subfolders[:] = filter(_is_wanted, subfolders)
+            subfolders[:] = filterfalse(CLUTTER.fullmatch, subfolders)
             parents = Path(folder).relative_to(self.path).parts
-            yield from ((*parents, file) for file in files if _is_wanted(file))
+            for file in filter(_is_wanted, files):
+                # It may have led to a class or a part.
+                if not os.path.exists(f"{folder}/{file}"):  # noqa: PTH110
+                    raise InputError(f"{folder}/{file}: the link is broken, or cannot be followed")
+                yield (*parents, file)
 
     def _scan_archive(self) -> Iterator[Name]:
         size = 0
         with open_archive(self.path) as members:
             for member in members:
                 name = tuple(member.name.split("/"))
-                if all(map(_is_wanted, name)):
+                if _is_wanted(name[-1]) and not any(map(CLUTTER.fullmatch, name[:-1])):
                     if len(name) > 1 and _is_document(name):
                         size += member.size
                         self._check_size(name, member.size, size)
                         self._archived[name] = member.open().read()
                     yield name
 
-    def _check_size(self, name: Name, size: int, held: int = 0) -> None:
+    def _check_size(self, name: Name, size: int, held: int) -> None:
         if size > MAX_DOCUMENT_BYTES:
             raise InputError(
                 f"{self.path.joinpath(*name)}: past the limit of {MAX_DOCUMENT_BYTES >> 20} MiB "
                 "for one text"
             )
-        if held > MAX_ARCHIVED_BYTES:
+        if held > MAX_DOCUMENTS_BYTES:
             raise InputError(
-                f"{self.path}: past the limit of {MAX_ARCHIVED_BYTES >> 30} GiB of text"
+                f"{self.path}: past the limit of {MAX_DOCUMENTS_BYTES >> 30} GiB of text"
             )
 
 
@@ -111,6 +129,10 @@ def find_parts(collection: Collection) -> dict[str, Part]:
 def _parts(path: Path, names: list[Name], depth: int) -> dict[str, Part]:
     files, folders = _entries(names, depth)
     entries = {name[-1]: [name] for name in files if _may_be_table(name)} | folders
+    # Beside "bus" and "car", a folder "train" with a file for each text is a class.
+    classes = [name for name, inside in folders.items() if _is_class(inside, depth + 1)]
+    if len(classes) == len(entries) > 1 and not all(map(part_of, classes)):
+        return {UNSPLIT: _part(path, names, depth)}
     by_part = defaultdict(list)
     for entry in entries:
         part = part_of(entry)
@@ -135,6 +157,10 @@ def _parts(path: Path, names: list[Name], depth: int) -> dict[str, Part]:
         ):
             return _parts(path, inside, depth + 1)
     return {UNSPLIT: _part(path, names, depth)}
+
+
+def _is_class(names: list[Name], depth: int) -> bool:
+    return sum(len(name) == depth + 1 and _is_document(name) for name in names) > 1
 
 
 def _holds_parts(names: list[Name], depth: int) -> bool:
@@ -179,8 +205,8 @@ def _entries(names: list[Name], depth: int) -> tuple[list[Name], dict[str, list[
     return [name for name in names if len(name) == depth + 1], dict(folders)
 
 
-def _is_wanted(entry: str) -> bool:
-    return not (CLUTTER.fullmatch(entry) or NOT_DATA.fullmatch(entry))
+def _is_wanted(file: str) -> bool:
+    return not (CLUTTER.fullmatch(file) or NOT_DATA.fullmatch(file))
 
 
 def _is_document(name: Name) -> bool:

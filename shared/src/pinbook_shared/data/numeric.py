@@ -12,17 +12,20 @@ import numpy as np
 
 from ..console import note
 from ..errors import InputError
-from .delimited import Row
+from .cells import Row
 from .numbers import looks_like_number, parse_number
-from .numeric_header import find_header
-from .tables import Table, find_column, find_columns, listed, open_table
+from .numeric_header import counts_rows, find_header
+from .tables import HEAD_ROWS, Table, find_column, find_columns, listed, open_table
 from .text_file import MAX_TEXT_CHARACTERS
-from .totals import TOTAL, Totals
+from .totals import Totals
 
 BLOCK_CELLS = 100_000
 MAX_CELLS = 200_000_000
 MAX_CELLS_NAMED = 5
-INDEX_COLUMN = re.compile(r"|Unnamed: 0|__index_level_0__")
+# pandas adds one with each round of to_csv and read_csv.
+INDEX_COLUMN = re.compile(r"|Unnamed: 0(\.\d+)*|__index_level_\d+__")
+RESET_INDEX_COLUMNS = ("index", "level_0")
+TRUTH = {"true": "1", "false": "0"}
 Style = tuple[str, str]
 """A text file's separator and its decimal mark."""
 
@@ -38,6 +41,8 @@ class NumericTable:
     """Finite float64 numbers, a row for each row of the file that is not empty."""
     style: Style | None = None
     """Where the file is text, and a cell shows its decimal mark."""
+    places: np.ndarray | None = None
+    """From a file, each row's position below the header, where empty rows count too."""
 
     def index(self, name: str) -> int:
         """The position of a column, whatever its letter case."""
@@ -67,7 +72,8 @@ def read_numeric_table(
         cells += block.values.size
         if cells > MAX_CELLS:
             raise too_many
-    return replace(blocks[0], values=np.concatenate([block.values for block in blocks]))
+    values = np.concatenate([block.values for block in blocks])
+    return replace(blocks[0], values=values, places=np.concatenate([b.places for b in blocks]))
 
 
 def iter_numeric_table(
@@ -94,16 +100,30 @@ def _blocks(
     separator = table.sheet.separator
     mark = _find_decimal_mark(table, chosen, style[1] if style and style[0] == separator else None)
     style = (separator, mark) if separator and mark else None
-    rows, totals = _checked_rows(table), Totals(len(chosen))
-    while block := list(islice(rows, max(BLOCK_CELLS // len(table.header.names), 1))):
+    rows, totals = table.placed_rows(chosen), Totals(table.source, len(chosen))
+    others = sorted(set(range(table.width)) - set(chosen))
+    while placed := list(islice(rows, max(BLOCK_CELLS // len(table.header.names), 1))):
+        block = [row for _, row in placed]
+        numbers = [number for number, _ in block]
+        _check_unnamed_columns(table, block)
+        words = totals.check_labels(numbers, _labels(block, others))
         values = _parse(table, block, chosen, mark or ".", ignore)
-        if totals.end(values):
-            raise _row_of_totals(table, block[-1][0])
-        yield NumericTable(table.source, names, table.header.named, values, style)
+        totals.add(numbers, values, words)
+        places = np.array([place for place, _ in placed])
+        yield NumericTable(table.source, names, table.header.named, values, style, places)
+    totals.finish()
 
 
-def _row_of_totals(table: Table, number: int) -> InputError:
-    return InputError(f"{table.source}, row {number}: this is a row of totals. Delete it.")
+def _labels(block: list[Row], columns: list[int]) -> list[str]:
+    """Each row's first cell in these columns that is neither empty nor a row's number."""
+    labels = [""] * len(block)
+    for column in columns:
+        cells = (row[column].strip() for _, row in block)
+        labels = [
+            label or ("" if cell.isdigit() else cell)
+            for label, cell in zip(labels, cells, strict=True)
+        ]
+    return labels
 
 
 def _choose_columns(
@@ -113,43 +133,48 @@ def _choose_columns(
     if columns is not None and table.header.named:
         return find_columns(table.source, names, columns)
     ignored = set(find_columns(table.source, names, ignore))
-    kept = [
-        name
-        for index, name in enumerate(names)
-        if index not in ignored and not INDEX_COLUMN.fullmatch(name)
-    ]
-    chosen = find_columns(table.source, names, kept)
-    if not chosen:
+    kept: list[str] = []
+    indexes: list[str] = []
+    for column, name in enumerate(names):
+        if column not in ignored:
+            (indexes if _is_index(table, column) else kept).append(name)
+    if not kept:
         raise InputError(f"{table.source}: no column is left to read")
-    if INDEX_COLUMN.fullmatch(names[0]) and next(table.rows())[1][0].strip():
+    if named := list(filter(None, indexes)):
+        note(f"{table.source}: left out as the row index: {listed(named)}")
+    if not names[0] and next(table.rows([0]))[1][0].strip():
         note(f"{table.source}: the first column has no name, so it is left out as the row index")
-    return chosen
+    return find_columns(table.source, names, kept)
 
 
-def _checked_rows(table: Table) -> Iterator[Row]:
-    names = table.header.names
-    unnamed = [
-        index for index, name in enumerate(names) if not name and index >= table.header.named
-    ]
-    for number, cells in table.rows():
-        if TOTAL.fullmatch(next(filter(str.strip, cells))):
-            raise _row_of_totals(table, number)
-        for index in unnamed:
-            if cells[index].strip():
+def _is_index(table: Table, column: int) -> bool:
+    name = table.header.names[column]
+    if name in RESET_INDEX_COLUMNS:
+        return counts_rows(
+            [cells[column] for _, cells in islice(table.rows([column]), HEAD_ROWS)], 0
+        )
+    return bool(INDEX_COLUMN.fullmatch(name))
+
+
+def _check_unnamed_columns(table: Table, block: list[Row]) -> None:
+    for column, name in enumerate(table.header.names[: table.width + 1]):
+        if name or column < table.header.named:
+            continue
+        for number, cells in block:
+            if cells[column].strip():
                 raise InputError(
-                    f"{table.source}, row {number}: column {index + 1} has no name in the header, "
-                    f"but holds {listed([cells[index]])}"
+                    f"{table.source}, row {number}: column {column + 1} has no name in the header, "
+                    f"but holds {listed([cells[column]])}"
                 )
-        yield number, cells
 
 
 def _find_decimal_mark(table: Table, chosen: list[int], otherwise: str | None) -> str | None:
     """The mark of the first cell that can be read in only one way."""
     doubt = None
-    for number, cells in table.rows():
+    for number, cells in table.rows(chosen):
         for index in chosen:
             cell = cells[index]
-            if cell.isdigit():
+            if cell.isalnum():
                 continue
             with_point, with_comma = parse_number(cell, "."), parse_number(cell, ",")
             if with_point == with_comma:
@@ -178,6 +203,9 @@ def _parse(
     """The block's numbers. `ignore` is None where the caller cannot do without any column."""
     cells = [row[index] for _, row in block for index in chosen]
     values = _parse_plain(cells, decimal_mark)
+    if values is None:
+        cells = [TRUTH.get(cell.strip().lower(), cell) for cell in cells]
+        values = _parse_plain(cells, decimal_mark)
     if values is None:
         values = np.array([parse_number(cell, decimal_mark) for cell in cells], dtype=float)
     without_numbers = np.isnan(values).reshape(len(block), -1).all(axis=0).nonzero()[0]

@@ -2,21 +2,23 @@
 
 import re
 import statistics
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from ..errors import InputError
-from .delimited import Row
-from .formats import Sheet
+from .cells import Row, Sheet
 from .numbers import looks_like_number
 from .tables import Header, listed
 
 YEAR = re.compile(r"\s*(19|20)\d\d\s*")
+COMMENT = re.compile(r"# (?!of )")
 
 
 def find_header(sheet: Sheet, head: list[Row]) -> Header:
     """The widest row of words above the first row of numbers, if there is one."""
     if sheet.has_schema:
         return Header(head[0][1], head[0][0])
+    if sheet.separator:
+        head = _without_comment_marks(head, sheet.separator)
     filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
     numbers = [sum(map(looks_like_number, cells)) for _, cells in head]
     if not any(numbers):
@@ -47,6 +49,8 @@ def find_header(sheet: Sheet, head: list[Row]) -> Header:
     ]
     if words:
         number, cells = head[max(words, key=likeness)]
+        if sheet.separator in (" ", "\t") and _lacks_index(cells, [row for _, row in head[first:]]):
+            return Header(["", *cells], number)
         return Header(cells, number)
     if first + 1 < len(head) and _names_years(cells, head[first + 1][1]):
         return Header(cells, number)
@@ -57,6 +61,32 @@ def find_header(sheet: Sheet, head: list[Row]) -> Header:
     start, end = min(used), min(max(used) + 1, width)
     names = [""] * start + [str(column + 1) for column in range(end - start)]
     return Header(names, head[first][0] - 1, named=False)
+
+
+def counts_rows(cells: list[str], start: int) -> bool:
+    return len(cells) > 2 and cells == [str(start + row) for row in range(len(cells))]
+
+
+def _without_comment_marks(head: list[Row], separator: str) -> list[Row]:
+    """numpy.savetxt starts its header with "# ". A comment that cannot be one becomes a title."""
+    comments = list(takewhile(lambda row: COMMENT.match(separator.join(row[1])), head))
+    rows = head[len(comments) :]
+    width = statistics.mode([len(cells) for _, cells in rows] or [0])
+    tidied = []
+    for number, cells in comments:
+        line = separator.join(cells)
+        # Whoever calls savetxt writes the header, and may separate its names in another way.
+        ways = [re.split(r"\s*[,;\t|]\s*", line[2:]), line[2:].split(separator), line[2:].split()]
+        tidied.append((number, next((names for names in ways if len(names) == width), [line])))
+    return tidied + rows
+
+
+def _lacks_index(names: list[str], rows: list[list[str]]) -> bool:
+    """R's write.table, and a data frame as pandas prints it, have no cell above the rows' names."""
+    index = [cells[0] for cells in rows]
+    return all(len(cells) == len(names) + 1 and cells[-1] for cells in rows) and (
+        counts_rows(index, 0) or counts_rows(index, 1) or not any(map(looks_like_number, index))
+    )
 
 
 def _names_years(cells: list[str], below: list[str]) -> bool:

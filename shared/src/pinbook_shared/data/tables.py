@@ -6,13 +6,15 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import dropwhile
 from pathlib import Path
 from typing import NamedTuple
 
 from ..console import note
 from ..errors import InputError
-from .delimited import Row, first_few
-from .formats import Sheet, read_sheets
+from .cells import Merged, Row, Sheet, is_blank
+from .delimited import first_few
+from .formats import read_sheets
 
 HEAD_ROWS = 100
 MAX_COLUMNS = 100_000
@@ -32,11 +34,7 @@ HeaderFinder = Callable[[Sheet, list[Row]], Header]
 
 def name_key(name: str) -> str:
     """What is compared when names are matched: not letter case, width, spaces or underscores."""
-    return re.sub(r"[\s_\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
-
-
-def is_blank(cells: list[str]) -> bool:
-    return not any(map(str.strip, cells))
+    return re.sub(r"^# (?=\S)|[\s_\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def listed(names: Sequence[str], most: int = 20) -> str:
@@ -75,32 +73,53 @@ class Table:
     def source(self) -> str:
         return self.sheet.source
 
+    @property
+    def width(self) -> int:
+        """Up to the last column that has a name."""
+        return max((index + 1 for index, name in enumerate(self.header.names) if name), default=0)
+
     def fits(self, characters: int, rows: int) -> bool:
         """False for a text file that is too long. Other formats are counted as they are read."""
-        return not self.sheet.text or self.sheet.text.fits(characters, rows + self.header.row)
+        text = self.sheet.text
+        return not text or (
+            text.characters <= characters and text.line_ends <= rows + self.header.row
+        )
 
-    def rows(self, *, keep_blank: bool = False) -> Iterator[Row]:
-        """The rows below the header, each as long as it. Starts again on each call."""
+    def rows(self, used: Sequence[int]) -> Iterator[Row]:
+        """The rows that hold data. Only the `used` columns are sure to be read."""
+        return (row for _, row in self.placed_rows(used))
+
+    def placed_rows(
+        self, used: Sequence[int], *, headers: bool = False
+    ) -> Iterator[tuple[int, Row]]:
+        """Each with its position below the header, where rows that are passed over count too.
+
+        These are empty rows and, without `headers`, the header again in files that were joined.
+        """
         names, header_row, _ = self.header
-        has_words = any(map(str.isalpha, "".join(names)))
-        needed = max((index + 1 for index, name in enumerate(names) if name), default=0)
-        blank = [""] * len(names)
+        skips_header = not headers and any(map(str.isalpha, "".join(names)))
+        width = self.width
+        # A name may be merged over several rows.
+        below = dropwhile(
+            lambda row: row[0] <= header_row or _is_merged(row[1], used), self.sheet.rows(used)
+        )
         has_data = False
-        for number, cells in self.sheet.rows():
-            if number <= header_row:
+        for place, (number, cells) in enumerate(below):
+            # Past an empty column, cells are notes beside the table.
+            if is_blank(cells[: width + 1]):
                 continue
-            if is_blank(cells):
-                if keep_blank:
-                    yield number, blank
+            if (
+                skips_header
+                and cells[0].strip() == names[0]
+                and list(map(str.strip, cells)) == names
+            ):
                 continue
-            if has_words and cells[0].strip() == names[0] and list(map(str.strip, cells)) == names:
-                continue  # Files that were joined end to end repeat their header.
             if len(cells) != len(names):
-                if len(cells) < needed or not is_blank(cells[len(names) :]):
-                    raise self._wrong_length(number, cells, needed)
-                cells = (cells + blank)[: len(names)]
+                if len(cells) < width or not is_blank(cells[len(names) :]):
+                    raise self._wrong_length(number, cells, width)
+                cells.extend([""] * (len(names) - len(cells)))
             has_data = True
-            yield number, cells
+            yield place, (number, cells)
         if not has_data:
             raise InputError(f"{self.source}: there are no rows below the header")
 
@@ -115,19 +134,26 @@ class Table:
         )
 
 
+def _is_merged(cells: list[str], columns: Sequence[int]) -> bool:
+    return all(column < len(cells) and isinstance(cells[column], Merged) for column in columns)
+
+
 def _filled_rows(sheet: Sheet) -> Iterator[Row]:
-    for number, cells in sheet.rows():
+    for number, cells in sheet.rows(()):
         if len(cells) > MAX_COLUMNS:
             raise InputError(f"{sheet.source}: past the limit of {MAX_COLUMNS:,} columns")
         if not is_blank(cells):
             yield number, cells
+        elif sheet.has_schema:
+            return
 
 
 def open_table(path: Path, find_header: HeaderFinder, encoding: str | None) -> Table:
     """The table in a file. Of a workbook's sheets, exactly one must hold such a table."""
     tables, errors, titles = [], [], []
     for sheet in read_sheets(path, encoding):
-        head = first_few(_filled_rows(sheet), HEAD_ROWS, lambda row: sum(map(len, row[1])))
+        most = 1 if sheet.has_schema else HEAD_ROWS
+        head = first_few(_filled_rows(sheet), most, lambda row: sum(map(len, row[1])))
         if not head:
             continue
         try:

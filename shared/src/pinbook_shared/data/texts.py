@@ -11,9 +11,10 @@ from typing import NamedTuple
 from ..console import note
 from ..errors import InputError
 from .archives import is_archive
-from .delimited import Row, first_few
-from .formats import TABLE_SUFFIXES, Sheet, suffix_of
-from .tables import Header, Table, find_column, is_blank, listed, name_key, open_table
+from .cells import Row, Sheet
+from .delimited import first_few
+from .formats import TABLE_SUFFIXES, suffix_of
+from .tables import Header, Table, find_column, listed, name_key, open_table
 from .text_file import TextFile
 
 
@@ -78,6 +79,7 @@ LABEL = Role(
     missing=NoLabelsError,
 )
 LINES_THAT_SHOW_TABS = 20
+ROW_NAMES = {"", "id", "index", "序号", "编号"}
 # What spreadsheets and data frames write for a missing value.
 NO_LABEL = re.compile(r"\s*(|nan|null|n/?a|<na>|#n/a|#[a-z/0]+[!?])\s*", re.IGNORECASE)
 
@@ -86,6 +88,12 @@ def clean(text: str) -> str:
     """One form for a text, whichever program saved it."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if text.isascii():
+        return text.strip()
+    try:
+        text.encode()
+    except UnicodeEncodeError:  # JSON can hold half an emoji, where a text was cut short.
+        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return unicodedata.normalize("NFC", text.strip())
 
 
@@ -98,45 +106,47 @@ def iter_texts(
     Empty ones at the end of the file give nothing.
     """
     path = Path(path)
-    empty_rows = 0
-    has_text = False
-    for text in _texts_or_gaps(path, text_column, encoding):
-        if text is None:
-            empty_rows += 1
-            continue
-        if empty_rows:
-            yield from repeat("", empty_rows)
-        text = clean(text)
-        empty_rows, has_text = 0, has_text or bool(text)
-        yield text
+    given, has_text = 0, False
+    for place, text in _placed_texts(path, text_column, encoding):
+        yield from repeat("", place - given)
+        yield (cleaned := clean(text))
+        given, has_text = place + 1, has_text or bool(cleaned)
     if not has_text:
         raise InputError(f"{path}: every text is empty")
 
 
-def _texts_or_gaps(
+def _placed_texts(
     path: Path, text_column: str | None, encoding: str | None
-) -> Iterator[str | None]:
-    """The text of each line or row, and None for one that is wholly empty."""
+) -> Iterator[tuple[int, str]]:
+    """The position and the text of each line or row that is not wholly empty."""
     if is_archive(path):
         raise InputError(f"{path}: this is an archive. Unpack it and pass one file of texts.")
     if suffix_of(path.name) not in TABLE_SUFFIXES:
         file = TextFile(path, encoding)
-        head = first_few(filter(str.strip, file.lines()), LINES_THAT_SHOW_TABS, len)
-        if not (head and _starts_like_a_table(head, text_column)):
-            return (line if line.strip() else None for line in file.lines())
+        if not _is_table(file, text_column):
+            return ((place, line) for place, line in enumerate(file.lines()) if line.strip())
     table, (column,) = _open_columns(path, {TEXT: text_column}, encoding)
-    return (None if is_blank(cells) else cells[column] for _, cells in table.rows(keep_blank=True))
+    rows = table.placed_rows([column], headers=True)
+    return ((place, cells[column]) for place, (_, cells) in rows)
 
 
-def _starts_like_a_table(lines: list[str], text_column: str | None) -> bool:
+def _is_table(file: TextFile, text_column: str | None) -> bool:
     """Excel's "Unicode text", and many a corpus, is a table under the name .txt."""
+    lines = first_few(filter(str.strip, file.lines()), LINES_THAT_SHOW_TABS, len) or [""]
     if sum("\t" in line.strip() for line in lines) > max(len(lines) / 2, 1):
         return True
     if _is_number(text_column):
         return "\t" in lines[0]
     # In a sentence, a space follows the comma.
-    cells = re.split(r"\t|[,;](?=\S)", lines[0])
-    return len(cells) > 1 and bool(TEXT.candidates(cells, text_column))
+    cells = re.split(r"\t|[,;](?=\S)", lines[0].rstrip())
+    if len(cells) < 2 or not TEXT.candidates(cells, text_column):
+        return False
+    if "\t" in lines[0] or LABEL.candidates(cells, None) or set(map(name_key, cells)) & ROW_NAMES:
+        return True
+    raise InputError(
+        f"{file.path}: the first line, {listed([lines[0].strip()])}, could be a header or a text. "
+        "If the file is a table, name it .csv. If each line is a text, put another line first."
+    )
 
 
 def iter_labelled_rows(
@@ -155,9 +165,9 @@ def iter_labelled_rows(
         )
     if not table.fits(*limits):
         raise too_much_text(path, *limits)
-    for number, cells in table.rows():
+    for number, cells in table.rows([label, text]):
         if NO_LABEL.fullmatch(cells[label]):
-            has_labels = not all(NO_LABEL.fullmatch(row[label]) for _, row in table.rows())
+            has_labels = not all(NO_LABEL.fullmatch(row[label]) for _, row in table.rows([label]))
             raise (InputError if has_labels else NoLabelsError)(
                 f"{table.source}, row {number}: no label in column {table.header.names[label]!r}"
                 + (f", only {cells[label]!r}" if cells[label].strip() else "")
@@ -197,9 +207,9 @@ def _open_columns(
     def likeliest_header(sheet: Sheet, head: list[Row]) -> Header:
         def likeness(row: Row) -> tuple[int, int]:
             found = sum(bool(role.candidates(row[1], chosen)) for role, chosen in roles.items())
-            return found, sum(map(bool, row[1]))
+            return found, max((index for index, cell in enumerate(row[1]) if cell), default=0)
 
-        # Above the header may be titles, which are narrower, and one full row of group names.
+        # Above the header may be titles, which are narrower, and one row that groups its columns.
         widths = [sum(map(bool, cells)) for _, cells in head]
         usual = statistics.mode([width for width in widths if width > 1] or [1])
         full = [
@@ -207,7 +217,7 @@ def _open_columns(
             for index, (row, below) in enumerate(pairwise(head))
             if widths[index] >= usual and below[0] == row[0] + 1
         ]
-        top = head[: full[0] + 2] if full and len(roles) == 1 else head
+        top = head[: full[0] + min(usual, 2)] if full and len(roles) == 1 else head
         number, names = head[0] if sheet.has_schema else max(top, key=likeness)
         return Header(names, number)
 
