@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import os
 import subprocess
@@ -89,6 +90,19 @@ print(os.environ.get("CUSTOM_DEVICE_ROOT"))
     unset = {name: value for name, value in os.environ.items() if name != "CUSTOM_DEVICE_ROOT"}
     said = subprocess.check_output([sys.executable, "-c", code], env=unset, text=True)
     assert said.split() == ["''", "None"]
+
+
+@pytest.mark.parametrize("machine", ["aarch64", "x86_64"])
+def test_python_on_arm64_loads_libgomp_at_start_up(tmp_path, machine):
+    """The mock comes first on the path, changes the machine's name, and runs the recipe's file."""
+    (tmp_path / "sitecustomize.py").write_text(f"""
+import os, runpy
+os.uname = lambda: os.uname_result(("Linux", "", "", "", {machine!r}))
+runpy.run_path({importlib.util.find_spec("sitecustomize").origin!r})
+""")
+    command = [sys.executable, "-c", "print(open('/proc/self/maps').read())"]
+    loaded = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert (b"libgomp" in loaded) == (machine == "aarch64")
 
 
 @pytest.mark.needs_device
