@@ -108,3 +108,12 @@ def test_a_row_too_far_to_score_is_refused(train, write_table, sales, tmp_path):
     train(write_table("a.csv", HEADER, sales), steps=1)
     with pytest.raises(InputError, match=r"b\.csv: a number is too far"):
         paddle_liveplot.evaluate(tmp_path / "run", write_table("b.csv", HEADER, [(1e90, 1, 1)]))
+
+
+def test_the_nth_prediction_belongs_to_the_nth_row(train, write_table, sales, values, monkeypatch):
+    train(write_table("a.csv", HEADER, sales))
+    monkeypatch.setattr("pinbook_shared.data.numeric.BLOCK_CELLS", 2)
+    empty, header = ("", ""), ("area", "rooms")
+    found = values(write_table("b.csv", "area,rooms", [empty, FLATS[0], empty, header, FLATS[1]]))
+    assert [value is None for value in found] == [True, False, True, True, False]
+    assert [found[1], found[4]] == PRICES

@@ -1,6 +1,7 @@
 """Use a finished run on another table."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,21 +17,28 @@ from .model import Model, too_far
 from .settings import Settings
 
 
-def predict(saved: SavedRun[Settings], source: Path) -> Iterator[dict[str, float]]:
-    """The target's value for each row, in the table's order."""
+def predict(saved: SavedRun[Settings], source: Path) -> Iterator[dict[str, float | None]]:
+    """The target's value for each row, in the table's order. An empty row gets None."""
     model, columns = _open(saved)
-    for features in _read(source, columns, columns.features, saved.settings.encoding):
-        values = model.predict(model.inputs(features))
+    done = 0
+    for block in _read(source, columns, columns.features, saved.settings.encoding):
+        values = model.predict(model.inputs(block.values))[:, 0]
         if not np.isfinite(values).all():
             raise too_far(str(source))
-        yield from ({"value": value} for value in values[:, 0].tolist())
+        assert block.places is not None
+        for place, value in zip(block.places.tolist(), values.tolist(), strict=True):
+            for _ in range(done, place):
+                yield {"value": None}
+            yield {"value": value}
+            done = place + 1
 
 
 def evaluate(saved: SavedRun[Settings], data: Path) -> dict[str, float]:
     """The test metrics over the rows of `data` that the model was not trained on."""
     model, columns = _open(saved)
     wanted = [*columns.features, columns.target]
-    values = np.concatenate(list(_read(data, columns, wanted, saved.settings.encoding)))
+    blocks = _read(data, columns, wanted, saved.settings.encoding)
+    values = np.concatenate([block.values for block in blocks])
     unseen = saved.unseen(Rows(values[:, :-1], values[:, -1:]).identities())
     return model.test_metrics(Rows(values[unseen, :-1], values[unseen, -1:]), str(data))
 
@@ -42,12 +50,12 @@ def _open(saved: SavedRun[Settings]) -> tuple[Model, Columns]:
 
 def _read(
     path: Path, columns: Columns, wanted: list[str], encoding: str | None
-) -> Iterator[np.ndarray]:
+) -> Iterator[NumericTable]:
     """Blocks of the wanted columns: found by name, or by place if the training table had none."""
     blocks = partial(iter_numeric_table, path, style=columns.style, encoding=encoding)
     if not columns.named:
         for block in blocks(ignore=columns.ignored):
-            yield block.values[:, _places(block, columns, wanted)]
+            yield replace(block, values=block.values[:, _positions(block, columns, wanted)])
         return
     for block in blocks(columns=wanted):
         if not block.named:
@@ -55,10 +63,10 @@ def _read(
                 f"{block.source}: there is no header row, and columns are matched by name. "
                 f"Add one with: {', '.join(wanted)}"
             )
-        yield block.values
+        yield block
 
 
-def _places(table: NumericTable, columns: Columns, wanted: list[str]) -> list[int]:
+def _positions(table: NumericTable, columns: Columns, wanted: list[str]) -> list[int]:
     if table.named:
         raise InputError(
             f"{table.source}: the training table had no header, so there are no names to match. "
