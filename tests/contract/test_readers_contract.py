@@ -10,15 +10,17 @@ import pytest
 
 from pinbook_shared import data
 
-PYPROJECT = Path(os.environ["PINBOOK_RECIPE_FOLDER"], "pyproject.toml")
-needs_tables = pytest.mark.skipif(
-    not re.search(r"pinbook-shared\[[\w, ]*tables", PYPROJECT.read_text()),
-    reason="the recipe reads no tables",
-)
+FOLDER = Path(os.environ["PINBOOK_RECIPE_FOLDER"])
+SOURCE = "".join(path.read_text() for path in FOLDER.glob("src/**/*.py"))
 NAMES = ["评论", "价格"]
 ROWS = [["这部电影很好看", 1.5], ["剧情太差了", 2.0]]
 
 
+def if_the_recipe_uses(names):
+    return pytest.mark.skipif(not re.search(rf"\b({names})\(", SOURCE), reason="it is not used")
+
+
+@if_the_recipe_uses("unpack|read_labelled_text")
 def test_a_zip_from_chinese_windows_is_unpacked(tmp_path, monkeypatch):
     monkeypatch.setenv("PINBOOK_CACHE", str(tmp_path / "cache"))
     name, path = "第一个样本.txt".encode("gbk"), tmp_path / "a.zip"
@@ -68,7 +70,7 @@ def write_workbook(path):
         book.writestr("xl/worksheets/a.xml", content)
 
 
-@needs_tables
+@if_the_recipe_uses("read_labelled_text|iter_texts|(read|iter)_numeric_table")
 @pytest.mark.parametrize(
     ("name", "write"),
     [("a.csv.gz", write_csv), ("a.parquet", write_parquet), ("a.xlsx", write_workbook)],

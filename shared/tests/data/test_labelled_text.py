@@ -325,7 +325,8 @@ def test_no_text_is_in_two_parts_and_the_test_stays_whole(write_table, tmp_path,
     assert pairs(data.train) == sorted(ROWS[:10])
     assert pairs(data.validation) == sorted(ROWS[10:14])
     assert pairs(data.test) == sorted([*TEST, TEST[0]])
-    assert "4 train texts are copies" in capsys.readouterr().err
+    assert data.copies == 5
+    assert "5 texts are left out" in capsys.readouterr().err
     # Claims and stored runs know their data by this value.
     assert data.fingerprint == "c44a28a697ce299bc6032d9b0c31ebe4e692ec40f40832b9aecc43f2bcba1b77"
 

@@ -1,7 +1,6 @@
 """Pinned downloads, archives, splits, and readers for labelled text and tables of numbers.
 
-`fetch` and `unpack` need only the base dependencies. The other names are imported on first use
-and need the `tables` extra, except the splits, which need only NumPy.
+The readers need the `tables` extra, `unpack` that or `archives`, and the splits only NumPy.
 """
 
 from typing import TYPE_CHECKING

@@ -51,6 +51,8 @@ class TextData:
     """Numbers by value, then words in alphabetical order."""
     fingerprint: str
     """Identifies the texts, their classes' positions and the parts as given, in any file format."""
+    copies: int = 0
+    """How many training and validation texts were left out as copies of held-out ones."""
 
 
 # A text's checksum, the text, and its label as written.
@@ -102,14 +104,16 @@ def read_labelled_text(
         digest.update(b"".join(checksum for checksum, _, _ in rows))
         digest.update(np.array([positions[label] for _, _, label in rows], "<i8").tobytes())
 
-    _leave_out_copies(path, parts)
+    copies = _leave_out_copies(parts)
+    if copies:
+        note(f"{path}: {copies:,} texts are left out, because a held-out part has them too")
     data = {part: _labelled(rows, positions) for part, rows in parts.items()}
     if len(set(data["train"].labels.tolist())) < 2:
         raise InputError(
             f"{path}: without the texts that are also held out, too little is left to train on"
         )
     return TextData(
-        data["train"], data["validation"] or None, data["test"], classes, digest.hexdigest()
+        data["train"], data["validation"] or None, data["test"], classes, digest.hexdigest(), copies
     )
 
 
@@ -181,15 +185,16 @@ def _shuffle(rows: list[Example], positions: dict[str, int]) -> None:
     rows.sort(key=itemgetter(0))
 
 
-def _leave_out_copies(path: Path, parts: dict[str, list[Example]]) -> None:
+def _leave_out_copies(parts: dict[str, list[Example]]) -> int:
     """The test stays whole, since others may have published scores on it."""
     held_out = {checksum for checksum, _, _ in parts["test"]}
+    copies = 0
     for part in ("validation", "train"):
         rows = parts.get(part, [])
         parts[part] = [row for row in rows if row[0] not in held_out]
-        if copies := len(rows) - len(parts[part]):
-            note(f"{path}: {copies:,} {part} texts are copies of held-out texts, and are left out")
+        copies += len(rows) - len(parts[part])
         held_out.update(checksum for checksum, _, _ in parts[part])
+    return copies
 
 
 def _hold_out(
