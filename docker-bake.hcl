@@ -171,8 +171,8 @@ IMAGES = [
   {"recipe": "pyg-inmemory", "tag": "ascend", "variant": "ascend", "addon": "", "platforms": ["amd64", "arm64"], "python": "3.12", "base": "cann", "script_base": ""},
   {"recipe": "pyg-inmemory", "tag": "ascend-notebook", "variant": "ascend", "addon": "notebook", "platforms": ["amd64", "arm64"], "python": "3.12", "base": "cann", "script_base": ""},
   {"recipe": "trax-sentiment", "tag": "cpu", "variant": "cpu", "addon": "", "platforms": ["amd64", "arm64"], "python": "3.11", "base": "3.11", "script_base": ""},
-  {"recipe": "trax-sentiment", "tag": "cpu-peers", "variant": "cpu", "addon": "peers", "platforms": ["amd64"], "python": "3.11", "base": "3.11", "script_base": ""},
   {"recipe": "trax-sentiment", "tag": "cpu-notebook", "variant": "cpu", "addon": "notebook", "platforms": ["amd64", "arm64"], "python": "3.11", "base": "3.11", "script_base": ""},
+  {"recipe": "trax-sentiment", "tag": "cpu-peers", "variant": "cpu", "addon": "peers", "platforms": ["amd64"], "python": "3.11", "base": "3.11", "script_base": ""},
   {"recipe": "trax-sentiment", "tag": "cuda", "variant": "cuda", "addon": "", "platforms": ["amd64"], "python": "3.11", "base": "3.11", "script_base": ""},
   {"recipe": "trax-sentiment", "tag": "cuda-notebook", "variant": "cuda", "addon": "notebook", "platforms": ["amd64"], "python": "3.11", "base": "3.11", "script_base": ""},
 ]

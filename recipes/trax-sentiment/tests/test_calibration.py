@@ -6,9 +6,8 @@ import pytest
 import trax_sentiment
 from pinbook_shared.data import read_labelled_text
 from trax_sentiment import Classifier, Settings
-from trax_sentiment.calibration import assign_folds
-from trax_sentiment.platt import fit_scale_and_slopes
-from trax_sentiment.reviews import split_validation
+from trax_sentiment.calibration import assign_folds, fit_scale_and_slopes
+from trax_sentiment.data import Encoded, split_validation
 from trax_sentiment.sample import write_table
 
 
@@ -79,7 +78,14 @@ def test_little_evidence_gives_a_modest_correction_that_never_reverses_the_model
 
 def test_every_fold_leaves_each_class_something_to_learn_from():
     labels = np.array([0, 0, 0, 0, 0, 0, 1, 1, 2])
-    assert assign_folds(labels).tolist() == [0, 0, 1, 1, 2, 2, 0, 1, -1]
+    texts = list(np.arange(9)[:, None])
+    assert assign_folds(Encoded(texts, labels)).tolist() == [0, 0, 1, 1, 2, 2, 0, 1, -1]
+
+
+def test_copies_of_a_text_share_a_fold():
+    texts = list(np.array([1, 1, 1, 1, 2, 3, 1, 4, 4])[:, None])
+    labels = np.array([0, 0, 0, 0, 0, 0, 1, 2, 2])
+    assert assign_folds(Encoded(texts, labels)).tolist() == [0, 0, 0, 0, 1, 2, 0, -1, -1]
 
 
 def test_no_validation_text_is_also_trained_on(tmp_path):

@@ -16,6 +16,7 @@ import pytest
 
 from pinbook_shared.faults import upstream_fault_tests
 from trax_sentiment.compat import trax
+from trax_sentiment.sample import generate_reviews
 
 test_the_upstream_fault_is_still_there = upstream_fault_tests(Path(__file__).parent)
 
@@ -47,10 +48,16 @@ seen["assert_message"] = trax.layers.Dense(2)._before_assert_fun._message
 
 import scipy.signal
 import trax_sentiment
-from trax_sentiment.examples import data_pipeline
+import tensorflow_datasets as tfds
+from pathlib import Path
+from trax_sentiment import compat, sample
 
 seen["convolved"] = scipy.signal.convolve([1, 2], [1, 1]).tolist()
-data_pipeline.main()
+archive = sample.write_archive(Path("影评.tar.gz"), sample.generate_reviews(9))
+with compat.imdb_download_replaced_by(archive):
+    tfds.builder("imdb_reviews", data_dir="tfds").download_and_prepare()
+stream = trax.data.TFDS("imdb_reviews", "tfds", keys=("text", "label"), train=False)()
+seen["test_reviews"] = sorted({next(stream)[0].decode() for _ in range(4)})
 trax_sentiment.run(trax_sentiment.Settings(steps=2), "run")
 open("reviews.txt", "w").write("A fine film.")
 seen["predictions"] = len(list(trax_sentiment.predict("run", "reviews.txt")))
@@ -89,6 +96,10 @@ def test_import_tfds_training_and_prediction_try_no_connection(observed):
     assert observed["predictions"] == 1
     assert observed["connections"] == []
     assert not observed["port_was_called"]
+
+
+def test_tfds_builds_imdb_from_a_local_archive(observed):
+    assert observed["test_reviews"] == sorted(text for text, _ in generate_reviews(9)[4::4])
 
 
 def test_the_tokenizer_has_the_alphabet_that_trax_would_give_it():

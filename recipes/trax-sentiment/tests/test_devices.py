@@ -12,44 +12,54 @@ import pytest
 import trax_sentiment
 from pinbook_shared.errors import InputError
 from trax_sentiment import Classifier, Settings, recipe
-from trax_sentiment.device import sent_ahead
-from trax_sentiment.fitting import new_loop
+from trax_sentiment.data import Encoded
+from trax_sentiment.hardware import sent_ahead
 from trax_sentiment.subwords import Subwords
+from trax_sentiment.training import Trainer
 
 RUNNER = [sys.executable, "-m", "pinbook_shared.run", "trax_sentiment"]
 
 # The second of two CPU devices plays the card: it is the default, and not what Trax calls the CPU.
 ON_A_SECOND_DEVICE = """
 import json, sys
+from itertools import repeat
 from unittest import mock
 
 import jax
+import numpy as np
 
 jax.config.update("jax_num_cpu_devices", 2)
 import trax_sentiment
-from trax_sentiment.classifier import Classifier
-from trax_sentiment.loop import ResumableLoop
+from trax_sentiment import Classifier, training
+from trax_sentiment.compat import trax
 
 jax.config.update("jax_default_device", jax.devices()[1])
-seen, train = set(), ResumableLoop.train
+seen, train_until = set(), training.Trainer.train_until
 
-def watched(loop, steps):
-    loss = train(loop, steps)
-    seen.update(array.device.id for array in jax.tree.leaves((loop.model.weights, loop._losses)))
-    if loop.step == 75 and not resume:
+def watched(trainer, stop):
+    loss = train_until(trainer, stop)
+    seen.update(array.device.id for array in jax.tree.leaves(trainer.progress))
+    if stop == 75 and not resume:
         raise KeyboardInterrupt
     return loss
 
 settings = trax_sentiment.Settings(model="mean")
 with mock.patch("jax.default_backend", lambda: "gpu"):
-    with mock.patch.object(ResumableLoop, "train", watched):
+    with mock.patch.object(training.Trainer, "train_until", watched):
         for resume in (False, True):
             try:
                 trax_sentiment.run(settings, "run", data=sys.argv[1], resume=resume)
             except KeyboardInterrupt:
                 pass
 loaded = Classifier.load("run/model").model
-seen.update(array.device.id for array in jax.tree.leaves(loaded.weights))
+
+# And Trax's own Loop, as in a user's program.
+batches = repeat((np.ones((2, 3), np.float32), np.zeros(2, int), np.ones(2, np.float32)))
+loss = trax.layers.WeightedCategoryCrossEntropy()
+task = trax.supervised.TrainTask(batches, loss, trax.optimizers.Adam(0.1))
+loop = trax.supervised.training.Loop(trax.layers.Serial(trax.layers.Dense(2)), task)
+loop.run(2)
+seen.update(array.device.id for array in jax.tree.leaves((loaded.weights, loop.model.weights)))
 print(json.dumps(sorted(seen)))
 """
 
@@ -61,11 +71,19 @@ def python(code, *arguments, cwd=None, **variables):
     )
 
 
+def traced_step(**settings):
+    classifier = Classifier(Subwords.learn(["a text"]), ["bad", "good"], 8)
+    examples = Encoded([np.ones(3, np.int32)] * 2, np.arange(2))
+    trainer = Trainer(classifier, examples, Settings(**settings), seed=0)
+    arguments = trainer.progress, next(trainer.batches), trainer.optimizer_settings
+    return trainer.compiled_step.trace(*arguments)
+
+
 @pytest.mark.parametrize("finished", ["mean"], indirect=True)
 def test_training_and_resuming_stay_on_the_default_device_of_several(finished, table, tmp_path):
     ran = python(ON_A_SECOND_DEVICE, table, cwd=tmp_path)
     assert ran.returncode == 0, ran.stderr
-    assert json.loads(ran.stdout) == [1]
+    assert json.loads(ran.stdout.splitlines()[-1]) == [1]
     assert recipe.load(tmp_path / "run").record.weights == recipe.load(finished).record.weights
 
 
@@ -82,20 +100,17 @@ def test_a_card_is_sent_each_batch_one_step_early():
     ("precision", "mark"), [("float32", "HIGHEST"), ("bfloat16", "lhs_precision_type = bf16")]
 )
 def test_every_product_of_a_step_is_given_to_cuda_in_the_chosen_precision(precision, mark):
-    classifier = Classifier(Subwords.learn(["a text"]), ["bad", "good"], 8).initialise(0)
-    examples = [np.ones(3, np.int32)] * 2, np.arange(2)
-    loop, _ = new_loop(classifier, examples, Settings(precision=precision), seed=0)
-    step, programs = loop._trainer._accelerated_update_fn, []
-
-    def lower_for_cuda(*arguments):
-        programs.append(step.trace(*arguments).lower(lowering_platforms=("cuda",)).as_text())
-        return arguments[0], arguments[4], {"loss": 0.0}
-
-    loop._trainer._accelerated_update_fn = lower_for_cuda
-    loop.train(1)
-    products = [line for line in programs[0].splitlines() if "dot_general" in line]
+    program = traced_step(precision=precision).lower(lowering_platforms=("cuda",)).as_text()
+    products = [line for line in program.splitlines() if "dot_general" in line]
     assert products
     assert all(mark in product for product in products)
+
+
+@pytest.mark.parametrize(("settings", "expected"), [({}, True), ({"deterministic": False}, False)])
+def test_xla_is_asked_for_a_deterministic_step_by_default(tmp_path, settings, expected):
+    traced_step(**settings).lower().compile({"xla_dump_to": str(tmp_path)})
+    (options,) = (path.read_text() for path in tmp_path.glob("*.debug_options"))
+    assert ("xla_gpu_exclude_nondeterministic_ops: true" in options) == expected
 
 
 def test_mixed_precision_is_refused_where_jax_would_ignore_it(table, tmp_path):
@@ -126,3 +141,17 @@ def test_the_card_trains_and_predicts_as_the_cpu_does(finished, table, tmp_path,
         return [json.loads(line)["probability"] for line in lines]
 
     assert probabilities() == pytest.approx(probabilities(PINBOOK_DEVICE="cpu"), abs=1e-4)
+
+
+@pytest.mark.needs_device
+@pytest.mark.parametrize("model", ["mean", "ngrams"])
+def test_two_runs_on_the_card_end_with_the_same_weights(table, tmp_path, model):
+    def record(name):
+        options = ["--data", table, "--out", tmp_path / name, f"--set=model={model}"]
+        subprocess.run([*RUNNER, "run", *options], check=True)
+        return recipe.load(tmp_path / name).record
+
+    first, second = record("first"), record("second")
+    assert first.hardware["device"] != "cpu"
+    assert first.hardware["deterministic"]
+    assert first.weights == second.weights

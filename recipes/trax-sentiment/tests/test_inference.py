@@ -60,15 +60,29 @@ def test_evaluate_gives_the_runs_own_metrics_and_agrees_with_predict(finished, t
 
     metrics = trax_sentiment.evaluate(finished, test)
 
-    assert metrics == recipe.load(finished).record.metrics
+    expected = recipe.load(finished).record.metrics
+    assert metrics == expected | {"test_examples": len(labels), "seen_examples": 0}
     predicted = [prediction["label"] for prediction in trax_sentiment.predict(finished, test)]
     assert metrics["test_accuracy"] == np.mean(np.array(predicted) == labels)
+
+
+def test_evaluate_on_the_training_file_gives_the_held_out_figure(finished, table):
+    expected = recipe.load(finished).record.metrics | {"test_examples": 100, "seen_examples": 400}
+    assert trax_sentiment.evaluate(finished, table) == expected
+
+
+def test_a_setting_that_cannot_apply_is_refused(finished, table):
+    with pytest.raises(InputError, match="label_column"):
+        trax_sentiment.predict(finished, table, label_column="label")
+    for change in ({"log_every": 1}, {"checkpoint_every": 1}, {"deterministic": False}):
+        with pytest.raises(InputError, match="does not use"):
+            trax_sentiment.evaluate(finished, table, **change)
 
 
 def test_bad_input_is_named(finished, tmp_path):
     (tmp_path / "empty.txt").touch()
     with pytest.raises(InputError, match=r"empty\.txt"):
-        trax_sentiment.predict(finished, tmp_path / "empty.txt")
+        next(trax_sentiment.predict(finished, tmp_path / "empty.txt"))
     with pytest.raises(InputError, match="neutral"):
         trax_sentiment.evaluate(finished, write_table(tmp_path / "a.csv", [(GOOD, "neutral")]))
 

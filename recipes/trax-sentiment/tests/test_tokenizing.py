@@ -8,11 +8,12 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from trax_sentiment import hashing, subwords
+from trax_sentiment import subwords
 from trax_sentiment.compat import trax
+from trax_sentiment.fast import hashing, subword_ids
+from trax_sentiment.fast.words import OTHER, _character_kinds
 from trax_sentiment.ngrams import learn_ngrams, naive_bayes_weights
 from trax_sentiment.subwords import Subwords
-from trax_sentiment.words import OTHER, _character_kinds
 
 AWKWARD = ["the", "film", "Film", "好看", " ", "  ", "\n", "\r", "\0", "\x85", *"_\\;'\".1é😀"]
 texts = st.lists(st.sampled_from(AWKWARD) | st.characters(), max_size=12).map("".join)
@@ -29,7 +30,7 @@ def vocabulary(tmp_path_factory, reviews):
 @example(["a ", "b", "a", " b", "", " ", "a b", "\ud800 a"], 40)
 def test_subword_ids_are_exactly_traxs(vocabulary, texts, block_characters):
     ours, traxs = vocabulary
-    with mock.patch.multiple(subwords, BLOCK_CHARACTERS=block_characters, REMEMBERED_WORDS=20):
+    with mock.patch.multiple(subword_ids, BLOCK_CHARACTERS=block_characters, REMEMBERED_WORDS=20):
         encoded = ours.encode(texts)
     assert [ids.tolist() for ids in encoded] == [traxs.encode(text) for text in texts]
 

@@ -62,6 +62,8 @@ def test_a_resumed_run_ends_bit_for_bit_like_an_unbroken_one(finished, table, tm
 def test_a_checkpoint_that_is_pickled_cut_short_or_foreign_is_refused(table, tmp_path):
     settings = Settings(steps=3, checkpoint_every=1, calibrate=False)
     interrupt(2, settings, tmp_path / "run", data=table)
+    (seal,) = tmp_path.glob("run/checkpoints/*/.sha256")
+    seal.unlink()  # A stranger's checkpoint may come with no checksum, or with a matching one.
     (checkpoint,) = tmp_path.glob("run/checkpoints/*/loop.npz")
     whole = checkpoint.read_bytes()
     planted = np.array([Planted(tmp_path / "ran")])
@@ -144,6 +146,34 @@ def test_the_seed_changes_the_model_and_the_test_texts_do_not(tmp_path, reviews)
     first = weights("a", reviews[200:300], seed=0)
     assert weights("b", reviews[300:], seed=0) == first
     assert weights("c", reviews[200:300], seed=1) != first
+
+
+def test_a_test_text_is_not_trained_on(tmp_path, reviews):
+    def record(name, train):
+        (tmp_path / name).mkdir()
+        write_table(tmp_path / name / "train.csv", train)
+        write_table(tmp_path / name / "test.csv", reviews[200:300])
+        settings = Settings(steps=3, calibrate=False)
+        return trax_sentiment.run(settings, tmp_path / f"{name}-run", data=tmp_path / name)
+
+    clean, leaking = record("clean", reviews[:200]), record("leaking", reviews[:300])
+    assert (leaking.data["train"], leaking.data["test"]) == (200, 100)
+    assert leaking.weights == clean.weights
+
+
+def test_the_encoding_setting_serves_training_evaluation_and_prediction(tmp_path):
+    # Too little is not ASCII for the encoding to be detected.
+    rows = [f"{word} {n},{word}\n" for word in ("ağ", "aş") for n in range(10)]
+    data = tmp_path / "a.csv"
+    data.write_text("text,label\n" + "".join(rows), encoding="cp857")
+    settings = Settings(encoding="cp857", steps=20, calibrate=False)
+
+    record = trax_sentiment.run(settings, tmp_path / "run", data=data)
+
+    assert record.data["classes"] == ["ağ", "aş"]
+    assert trax_sentiment.evaluate(tmp_path / "run", data)["test_accuracy"] == 1
+    predicted = [each["label"] for each in trax_sentiment.predict(tmp_path / "run", data)]
+    assert predicted == ["ağ"] * 10 + ["aş"] * 10
 
 
 def test_a_diverged_run_is_not_finished(table, tmp_path):

@@ -8,10 +8,10 @@ from pinbook_shared.run import Recipe
 from .settings import Settings
 
 if TYPE_CHECKING:
-    from .classifier import Classifier
+    from .inference import Classifier
 
 __all__ = ["Classifier", "Settings", "evaluate", "predict", "recipe", "run"]
 
-recipe = Recipe(__name__, Settings)
+recipe = Recipe(__name__, Settings, loads_data=True)
 run, predict, evaluate = recipe.run, recipe.predict, recipe.evaluate
-__getattr__ = imported_on_use(__name__, {"Classifier": ".classifier"})
+__getattr__ = imported_on_use(__name__, {"Classifier": ".inference"})

@@ -22,5 +22,5 @@ def read_arrays(path: Path, like: Sequence[Any] | None = None) -> list[np.ndarra
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged: {error}") from error
     if like is not None and list(map(np.shape, arrays)) != list(map(np.shape, like)):
-        raise InputError(f"{path} holds the arrays of another model")
+        raise InputError(f"{path} holds the arrays of another model than the one in model.py")
     return arrays

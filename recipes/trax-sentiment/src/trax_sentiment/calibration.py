@@ -5,36 +5,44 @@ commonest class, and the longer the text, the surer it is. Scaling its scores, a
 length alone adds to each class, puts that right.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
 
 from pinbook_shared.run import Run
 
-from .classifier import Classifier
-from .fitting import Encoded, new_loop
+from .data import Encoded
+from .inference import Classifier
 from .ngrams import NGrams
-from .platt import fit_scale_and_slopes
-from .settings import Settings
 
 ENOUGH_VALIDATION_TEXTS = 500
 FOLDS = 3
 EMPTY_TEXT = np.zeros(0, np.int32)
 
+Train = Callable[[Classifier, Encoded], None]
+
 
 def calibrate(
-    classifier: Classifier, training: Encoded, validation: Encoded, settings: Settings, run: Run
+    classifier: Classifier,
+    training: Encoded,
+    validation: Encoded,
+    favour_rare: float,
+    train: Train,
+    run: Run,
 ) -> None:
     """Set the state of a trained model's `Correction` layer."""
-    if len(validation[1]) >= ENOUGH_VALIDATION_TEXTS and set(validation[1]) >= set(training[1]):
-        measured = [measure(classifier, *validation)]
+    has_every_class = set(validation.labels) >= set(training.labels)
+    if len(validation.texts) >= ENOUGH_VALIDATION_TEXTS and has_every_class:
+        measured = [measure(classifier, validation)]
     else:
-        measured = [measure(*fold) for fold in cross_validate(classifier, training, settings, run)]
+        measured = [measure(*fold) for fold in cross_validate(classifier, training, train, run)]
     if not measured:
         return
     evidence, root_lengths, labels = map(np.concatenate, zip(*measured, strict=True))
 
-    sizes = np.maximum(np.bincount(training[1], minlength=len(classifier.classes)), 1)
+    sizes = np.maximum(np.bincount(training.labels, minlength=len(classifier.classes)), 1)
     shares = sizes / sizes.sum()
     # A validation file may have other shares of the classes than the training texts have.
     weights = shares[labels] * len(labels) / np.bincount(labels)[labels]
@@ -42,49 +50,78 @@ def calibrate(
 
     # A text with no known n-gram gets the classes' shares, evened out by `favour_rare`.
     (no_evidence,) = classifier.log_probabilities([EMPTY_TEXT])
-    offsets = (1 - settings.favour_rare) * np.log(shares) - scale * no_evidence
-    correction = classifier.model.sublayers[-2]
+    offsets = (1 - favour_rare) * np.log(shares) - scale * no_evidence
+    _, correction, _ = classifier.model.sublayers
     correction.state = tuple(np.asarray(part, np.float32) for part in (scale, slopes, offsets))
 
 
-def measure(
-    classifier: Classifier, texts: list[np.ndarray], labels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def measure(classifier: Classifier, part: Encoded) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """What each text adds to the scores of an empty one, the root of its length, and its label."""
-    scores = classifier.log_probabilities([EMPTY_TEXT, *texts])
-    return scores[1:] - scores[0], np.sqrt([len(ids) for ids in texts]), labels
+    scores = classifier.log_probabilities([EMPTY_TEXT, *part.texts])
+    return scores[1:] - scores[0], np.sqrt([len(ids) for ids in part.texts]), part.labels
 
 
 def cross_validate(
-    classifier: Classifier, training: Encoded, settings: Settings, run: Run
-) -> Iterator[tuple[Classifier, list[np.ndarray], np.ndarray]]:
-    """For each fold, a classifier that was trained without it, and the fold's texts and labels."""
+    classifier: Classifier, training: Encoded, train: Train, run: Run
+) -> Iterator[tuple[Classifier, Encoded]]:
+    """For each fold, a classifier that was trained without it, and the fold."""
     assert isinstance(classifier.vocabulary, NGrams)
-    texts, labels = training
-    folds = assign_folds(labels)
+    folds = assign_folds(training)
     used_folds = np.unique(folds[folds >= 0])
     with run.progress(len(used_folds), description="calibrating") as advance:
         for fold in used_folds:
-            rest, held_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-            part = [texts[row] for row in rest], labels[rest]
-            ngrams = classifier.vocabulary.reweighted(*part)
-            stand_in = Classifier(ngrams, classifier.classes, classifier.width).initialise(run.seed)
-            loop, steps = new_loop(stand_in, part, settings, run.seed)
-            loop.train(steps)
+            rest = training.select(np.flatnonzero(folds != fold))
+            ngrams = classifier.vocabulary.reweighted(*rest)
+            stand_in = Classifier(ngrams, classifier.classes, classifier.width)
+            train(stand_in, rest)
 
             # As in any new text, n-grams that the model has never seen do not count.
-            seen = np.bincount(np.concatenate(part[0]), minlength=len(ngrams.importance)) > 0
-            yield stand_in, [texts[row][seen[texts[row]]] for row in held_out], labels[held_out]
+            seen = np.bincount(np.concatenate(rest.texts), minlength=len(ngrams.importance)) > 0
+            texts, labels = training.select(np.flatnonzero(folds == fold))
+            yield stand_in, Encoded([ids[seen[ids]] for ids in texts], labels)
             advance(1)
 
 
-def assign_folds(labels: np.ndarray) -> np.ndarray:
+def assign_folds(training: Encoded) -> np.ndarray:
     """Each text's fold, or -1 for the only text of a class, which no model can do without.
 
-    The rows come shuffled, with equal texts side by side, so they are cut in order.
+    The rows come shuffled, so they are cut in order. A copy of a text goes where the first goes.
     """
-    folds = np.full(len(labels), -1)
+    first_rows: dict[bytes, int] = {}
+    firsts = [first_rows.setdefault(ids.tobytes(), row) for row, ids in enumerate(training.texts)]
+    distinct = np.unique(firsts)
+    labels = training.labels[distinct]
+    folds = np.full(len(firsts), -1)
     for label in np.flatnonzero(np.bincount(labels) > 1):
-        rows = np.flatnonzero(labels == label)
+        rows = distinct[labels == label]
         folds[rows] = np.arange(len(rows)) * FOLDS // len(rows)
-    return folds
+    return folds[firsts]
+
+
+def fit_scale_and_slopes(
+    scores: np.ndarray,
+    lengths: np.ndarray,
+    prior: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+) -> tuple[float, np.ndarray]:
+    """Minimise the weighted cross-entropy of `softmax(scale * scores + slopes * lengths + prior)`.
+
+    A penalty of about one text's worth draws the scale to 1 and the slopes to 0. It keeps the
+    scale above zero, and keeps a few texts that are all labelled right from making it infinite.
+    """
+    unit = max(lengths.sum(), 1) / max(len(lengths), 1)
+    lengths = lengths / unit
+    truth = labels[:, None] == np.arange(scores.shape[1])
+
+    def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
+        scale, slopes = point[0], point[1:]
+        corrected = log_softmax(scale * scores + np.outer(lengths, slopes) + prior, axis=1)
+        errors = weights[:, None] * (np.exp(corrected) - truth)
+        loss = scale - np.log(scale) + slopes @ slopes / 2 - weights @ corrected[truth]
+        return loss, np.r_[np.sum(errors * scores) + 1 - 1 / scale, lengths @ errors + slopes]
+
+    start = np.r_[1.0, np.zeros(scores.shape[1])]
+    bounds = [(1e-9, None)] + [(None, None)] * scores.shape[1]
+    best = minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-13).x
+    return float(best[0]), best[1:] / unit

@@ -197,7 +197,7 @@ def imdb_download_replaced_by(archive: Path) -> Iterator[None]:
 with _collector_paused(), _cheap_stack():
     _quiet_libraries()
     _defer_scipy_signal()
-    from .device import choose_device
+    from .hardware import choose_device
 
     choose_device()
     import jax

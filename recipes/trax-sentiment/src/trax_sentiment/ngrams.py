@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from .arrays import read_arrays, write_arrays
-from .hashing import BUCKETS, hash_ngrams
-from .words import cut
+from .fast.hashing import BUCKETS, hash_ngrams
+from .fast.words import cut
 
 SMOOTHING = 2.0
 RARITY_DISCOUNT = 0.8

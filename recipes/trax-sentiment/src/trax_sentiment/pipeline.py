@@ -15,7 +15,6 @@ BATCH_SIZES = [256, 64, 16, 4]
 MAX_LENGTH = BOUNDARIES[-1]
 MIN_STEPS = 100
 MIN_STEPS_PER_CLASS = 3
-SAMPLE_BATCH = (np.ones((1, 1), np.int32), np.zeros(1, np.int32), np.ones(1, np.float32))
 
 Example = tuple[np.ndarray, np.integer]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from pinbook_shared.run import Neutral
+from pinbook_shared.run import NeedsLabels, Neutral, TrainingOnly
 
 Positive = Annotated[int, Meta(gt=0)]
 
@@ -52,17 +52,23 @@ class Settings:
     validation_fraction: Annotated[float, Meta(gt=0, le=0.5)] = 0.05
     """Training texts held out, 1,000 at most, if the data has no validation part."""
 
-    log_every: Annotated[Positive, Neutral] = 25
+    log_every: Annotated[Positive, Neutral, TrainingOnly] = 25
     """Steps between points of the curves."""
 
-    checkpoint_every: Annotated[Positive, Neutral] = 50
+    checkpoint_every: Annotated[Positive, Neutral, TrainingOnly] = 50
     """Steps between checkpoints."""
 
     text_column: Annotated[str | None, Neutral] = None
     """A table's column of texts, if it has none of the usual names."""
 
-    label_column: Annotated[str | None, Neutral] = None
+    label_column: Annotated[str | None, Neutral, NeedsLabels] = None
     """A table's column of labels, if it has none of the usual names."""
+
+    encoding: Annotated[str | None, Neutral] = None
+    """The encoding of text files that are not UTF-8, such as gbk. By default it is detected."""
+
+    deterministic: Annotated[bool, Neutral, TrainingOnly] = True
+    """On a card, give the same weights every time. False is quicker."""
 
     precision: Literal["float32", "bfloat16"] = "float32"
     """The type of training's matrix products, on a card. Weights and scores are float32."""

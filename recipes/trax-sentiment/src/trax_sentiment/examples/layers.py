@@ -3,7 +3,7 @@
 import numpy as np
 
 from trax_sentiment.compat import trax
-from trax_sentiment.models import mean_model
+from trax_sentiment.model import mean_model
 
 tl = trax.layers
 

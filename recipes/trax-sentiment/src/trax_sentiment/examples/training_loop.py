@@ -13,7 +13,7 @@ import numpy as np
 
 from trax_sentiment.compat import trax
 from trax_sentiment.examples.data_pipeline import pipeline, prepare, reviews
-from trax_sentiment.models import mean_model
+from trax_sentiment.model import mean_model
 from trax_sentiment.subwords import Subwords
 
 tl = trax.layers

@@ -1,43 +1,11 @@
 from itertools import cycle, islice
 
-import jax
 import numpy as np
 import pytest
 
 from trax_sentiment.compat import trax
-from trax_sentiment.examples.data_pipeline import pipeline as tutorial_pipeline
-from trax_sentiment.kernels import ProjectFirst
-from trax_sentiment.models import mean_model
 from trax_sentiment.pipeline import MAX_LENGTH, Pipeline
 from trax_sentiment.subwords import Subwords
-
-tl = trax.layers
-
-
-@pytest.mark.parametrize("n_classes", [2, 7])
-def test_the_quick_kernel_is_the_tutorials_model_on_unpadded_text(n_classes):
-    random = np.random.default_rng(0)
-    ids = random.integers(1, 50, (3, 6))
-    shapes = [(50, 16), (16, n_classes), (n_classes,)]
-    arrays = [random.normal(size=shape).astype(np.float32) for shape in shapes]
-
-    def loss_and_gradients(model, ids):
-        weights, state = model.weights_and_state_signature(trax.shapes.signature(ids))
-
-        def loss(arrays):
-            weights_now = jax.tree.structure(weights).unflatten(arrays)
-            return model.pure_fn(ids, weights_now, state, None)[0][:, 0].sum()
-
-        return jax.tree.leaves(jax.jit(jax.value_and_grad(loss))(arrays))
-
-    quick = mean_model(50, 16, n_classes)
-    plain = tl.Serial(tl.Embedding(50, 16), tl.Mean(axis=1), tl.Dense(n_classes), tl.LogSoftmax())
-    assert isinstance(quick, ProjectFirst)
-    expected = loss_and_gradients(plain, ids)
-    padded = np.pad(ids, [(0, 0), (0, 9)])
-    for model in (quick, tl.Serial(quick.sublayers)):
-        for found, wanted in zip(loss_and_gradients(model, padded), expected, strict=True):
-            np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-5)
 
 
 def test_the_batches_are_those_of_traxs_own_pipeline(tmp_path, reviews):
@@ -56,7 +24,14 @@ def test_the_batches_are_those_of_traxs_own_pipeline(tmp_path, reviews):
     ours = first_batches(Pipeline(subwords.encode(texts), labels, None).batches())
     assert {len(batch[1]) for batch in ours} >= {4, 16, 64}
     stream = cycle(zip(texts, labels, strict=True))
-    assert ours == first_batches(tutorial_pipeline(tmp_path)(stream))
+    tutorials = trax.data.Serial(
+        trax.data.Tokenize(vocab_dir=str(tmp_path), vocab_file=Subwords.FILE, keys=[0]),
+        trax.data.Shuffle(),
+        trax.data.FilterByLength(max_length=2048, length_keys=[0]),
+        trax.data.BucketByLength([32, 128, 512, 2048], [256, 64, 16, 4, 1], length_keys=[0]),
+        trax.data.AddLossWeights(),
+    )
+    assert ours == first_batches(tutorials(stream))
 
 
 def test_no_token_of_a_long_text_is_dropped():

@@ -1,8 +1,8 @@
 """Where JAX computes, and how precisely."""
 
 import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
@@ -10,10 +10,22 @@ import jax
 
 from pinbook_shared.devices import missing_device, wanted_device
 from pinbook_shared.errors import InputError
+from pinbook_shared.run import Run
+
+from ..settings import Settings
 
 # Left to itself, JAX rounds float32 products to TensorFloat-32 on a recent card.
 PRODUCTS = {"float32": "highest", "bfloat16": "BF16_BF16_F32"}
 AMPERE = 8.0
+# Without this analysis XLA copies the embedding before overwriting it.
+IN_PLACE: dict[str, Any] = {"xla_cpu_copy_insertion_use_region_analysis": True}
+# The first two are what XLA's page "Determinism (GPU)" asks for. Without the third, a card would
+# then add up an embedding's gradient one token at a time.
+DETERMINISTIC = {
+    "xla_gpu_exclude_nondeterministic_ops": True,
+    "xla_gpu_autotune_level": 0,
+    "xla_gpu_enable_scatter_determinism_expander": True,
+}
 
 
 def choose_device() -> None:
@@ -48,24 +60,33 @@ def _keep_tensorflow_off_the_card() -> None:
         tf.config.set_visible_devices([], "GPU")
 
 
-def device_of(arrays: Any) -> str:
-    """JAX's name for the device that holds these arrays, such as "cpu" or "NVIDIA A10"."""
-    return jax.tree.leaves(arrays)[0].device.device_kind
-
-
-def products_in(precision: str) -> AbstractContextManager[Any]:
-    """Matrix products take their factors in this type. Sums and weights stay float32."""
-    return jax.default_matmul_precision(PRODUCTS[precision])
-
-
-def require_precision(precision: str) -> None:
-    """JAX would go on in float32 on a CPU, and fail while compiling on an older card."""
+def prepare(settings: Settings, run: Run) -> None:
+    """Check that the device can train with these settings, and record which it is."""
     device = jax.devices()[0]
-    if precision != "float32" and float(getattr(device, "compute_capability", 0)) < AMPERE:
+    # JAX would go on in float32 on a CPU, and fail while compiling on an older card.
+    if settings.precision != "float32" and float(getattr(device, "compute_capability", 0)) < AMPERE:
         raise InputError(
-            f"setting precision={precision}: JAX has no such mixed precision on "
+            f"setting precision={settings.precision}: JAX has no such mixed precision on "
             f"{device.device_kind}. It needs an NVIDIA card of 2020 (Ampere) or later"
         )
+    repeats = settings.deterministic or device.platform == "cpu"
+    run.identify_device(device.device_kind, deterministic=repeats)
+
+
+def jit(
+    function: Callable[..., Any],
+    precision: str = "float32",
+    deterministic: bool = True,
+    **jit_options: Any,
+) -> Any:
+    """`jax.jit`. Matrix products take their factors in `precision`; sums stay float32."""
+
+    def in_precision(*arguments: Any) -> Any:
+        with jax.default_matmul_precision(PRODUCTS[precision]):
+            return function(*arguments)
+
+    options = IN_PLACE | DETERMINISTIC if deterministic else IN_PLACE
+    return jax.jit(in_precision, compiler_options=options, **jit_options)
 
 
 def sent_ahead(batches: Iterator[Any]) -> Iterator[Any]:

@@ -1,11 +1,13 @@
-"""The two models. Each maps a batch of ids, padded with 0, to log-probabilities of the classes."""
+"""The two models. Each takes a batch of ids, padded with 0, and scores the classes.
+
+Edit them freely: training, scoring and `predict` all run what is written here.
+"""
 
 from typing import Any
 
 import numpy as np
 
 from .compat import trax
-from .kernels import ProjectFirst
 
 tl = trax.layers
 fastnp = trax.fastmath.numpy
@@ -13,13 +15,12 @@ fastnp = trax.fastmath.numpy
 
 def mean_model(vocabulary_size: int, width: int, n_classes: int) -> Any:
     """The tutorial's model, except that its mean leaves out the padding."""
-    layers = [
+    return tl.Serial(
         tl.Branch(tl.Embedding(vocabulary_size, width), None),  # embeddings, ids
         tl.Fn("MeanOverTokens", mean_over_tokens),
         tl.Dense(n_classes),
         tl.LogSoftmax(),
-    ]
-    return ProjectFirst(layers, mean_over_tokens) if n_classes < width else tl.Serial(layers)
+    )
 
 
 def mean_over_tokens(embeddings: Any, ids: Any) -> Any:
@@ -38,11 +39,9 @@ def ngram_model(importance: np.ndarray, width: int, n_classes: int) -> Any:
     # One column for each class needs no mixing, so it starts with none.
     start = {"kernel_initializer": lambda shape, _: np.eye(*shape, dtype=np.float32)}
     return tl.Serial(
-        tl.Branch(ScaledEmbedding(importance, width), None, None),  # embeddings, ids, ids
+        tl.Branch(ScaledEmbedding(importance, width), None),  # embeddings, ids
         tl.Fn("SumOverTokens", sum_over_tokens),
         tl.Dense(n_classes, bias_initializer=zeros, **(start if width == n_classes else {})),
-        Correction(n_classes),
-        tl.LogSoftmax(),
     )
 
 
@@ -64,22 +63,6 @@ class ScaledEmbedding(tl.Embedding):  # type: ignore[name-defined]
 
     def forward(self, ids: Any) -> Any:
         return fastnp.take(self.weights * self.state[:, None], ids, axis=0, mode="clip")
-
-
-class Correction(tl.Layer):  # type: ignore[name-defined]
-    """Leaves the scores as they are, until calibration.py sets its state after training."""
-
-    def __init__(self, n_classes: int) -> None:
-        super().__init__(n_in=2)
-        self._n_classes = n_classes
-
-    def init_weights_and_state(self, input_signature: Any) -> None:
-        self.state = (np.ones((), np.float32), *np.zeros((2, self._n_classes), np.float32))
-
-    def forward(self, inputs: Any) -> Any:
-        (scores, ids), (scale, slopes, offsets) = inputs, self.state
-        root_length = fastnp.sqrt(fastnp.sum(ids != 0, axis=1, keepdims=True))
-        return scale * scores + slopes * root_length + offsets
 
 
 def zeros(shape: tuple[int, ...], rng: Any) -> np.ndarray:
