@@ -1,5 +1,6 @@
 """What model.py says is what runs."""
 
+from operator import setitem
 from unittest import mock
 
 import jax
@@ -11,11 +12,19 @@ from pinbook_shared.errors import InputError
 from trax_sentiment import Classifier, Settings, inference, recipe
 from trax_sentiment.compat import trax
 from trax_sentiment.fast import projection
-from trax_sentiment.model import mean_model
+from trax_sentiment.model import mean_model, mean_over_tokens
 
 tl = trax.layers
 KEY = trax.fastmath.random.get_prng(0)
 IDS = np.pad(np.random.default_rng(0).integers(1, 50, (3, 6)), [(0, 0), (0, 9)])
+
+
+def unedited(n_classes=2):
+    """Built here, so that these tests still hold once you have edited model.py."""
+    mean = tl.Fn("MeanOverTokens", mean_over_tokens)
+    return tl.Serial(
+        tl.Branch(tl.Embedding(50, 16), None), mean, tl.Dense(n_classes), tl.LogSoftmax()
+    )
 
 
 def loss_and_gradients(forward, model, ids=IDS):
@@ -41,8 +50,16 @@ def test_the_quick_path_is_the_tutorials_model_on_unpadded_text(n_classes):
     expected = loss_and_gradients(plain, model, IDS[:, :6])
     with mock.patch.object(projection, "_project_first", wraps=projection._project_first) as quick:
         for forward in (projection.forward, plain):
-            found = loss_and_gradients(forward, mean_model(50, 16, n_classes))
+            found = loss_and_gradients(forward, unedited(n_classes))
             np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+    quick.assert_called_once()
+
+
+def test_the_recipes_own_model_takes_the_quick_path():
+    if str(mean_model(50, 16, 2)) != str(unedited()):
+        pytest.skip("model.py has other layers now")
+    with mock.patch.object(projection, "_project_first", wraps=projection._project_first) as quick:
+        loss_and_gradients(projection.forward, mean_model(50, 16, 2))
     quick.assert_called_once()
 
 
@@ -64,7 +81,7 @@ class ReversedGradient(tl.Layer):
 EDITS = {
     "a layer added": lambda layers: layers.insert(2, tl.Relu()),
     "a layer removed": lambda layers: layers.pop(),
-    "a subclass": lambda layers: layers.__setitem__(2, DoubledDense(2)),
+    "a subclass": lambda layers: setitem(layers, 2, DoubledDense(2)),
     "a hook": lambda layers: setattr(layers[1], "_forward_fn", lambda x: x[0].max(axis=1)),
     "long texts cut": lambda layers: layers.insert(0, tl.Fn("Cut", lambda ids: ids[:, :4])),
     "a frozen embedding": lambda layers: layers.insert(2, tl.StopGradient()),
@@ -75,15 +92,15 @@ EDITS = {
 
 @pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
 def test_an_edited_model_runs_its_own_layers(edit):
-    layers = list(mean_model(50, 16, 2).sublayers)
+    layers = list(unedited().sublayers)
     edit(layers)
     found = loss_and_gradients(projection.forward, tl.Serial(layers))
     np.testing.assert_array_equal(found, loss_and_gradients(plain, tl.Serial(layers)))
-    assert not np.allclose(found, loss_and_gradients(plain, mean_model(50, 16, 2)), atol=0.01)
+    assert not np.allclose(found, loss_and_gradients(plain, unedited()), atol=0.01)
 
 
 def test_a_change_to_trax_itself_counts_too():
-    model = mean_model(50, 16, 2)
+    model = unedited()
     before = loss_and_gradients(projection.forward, model)
     with mock.patch.object(tl.Dense, "forward", lambda layer, x: x @ layer.weights[0]):
         after = loss_and_gradients(projection.forward, model)
@@ -95,7 +112,9 @@ def edited(kind, edit):
     """As if the list of layers in model.py had been replaced by `edit(layers)`."""
     name = {"mean": "mean_model", "ngrams": "ngram_model"}[kind]
     build = getattr(inference, name)
-    return mock.patch.object(inference, name, lambda *sizes: tl.Serial(edit(build(*sizes).sublayers)))
+    return mock.patch.object(
+        inference, name, lambda *sizes: tl.Serial(edit(build(*sizes).sublayers))
+    )
 
 
 def test_a_layer_that_zeroes_everything_ruins_training_and_prediction(finished, table, tmp_path):
@@ -103,7 +122,7 @@ def test_a_layer_that_zeroes_everything_ruins_training_and_prediction(finished, 
     settings = Settings(model=original.model, steps=25, calibrate=False)
     with edited(original.model, lambda ls: [*ls[:2], tl.Fn("Zero", lambda x: x * 0), *ls[2:]]):
         record = trax_sentiment.run(settings, tmp_path, data=table)
-        good, bad = Classifier.load(finished / "model").predict(["Such great acting!", "Awful."])
+        good, bad = Classifier.load(finished / "model").predict(["superb", "awful"])
     assert record.metrics["test_accuracy"] < 0.6
     assert good == bad
 

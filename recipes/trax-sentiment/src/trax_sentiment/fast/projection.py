@@ -22,9 +22,9 @@ def forward(model: Any, ids: Any, weights: Any, state: Any, key: Any) -> tuple[A
     model, to a layer or to Trax makes the model's own layers run.
     """
     arguments = ids, weights, state, key
-    if _has_narrowing_dense(weights) and not jax.tree.leaves(state):
-        if _operations(model.pure_fn, arguments) == _operations(_as_written, arguments):
-            return _project_first(*arguments)
+    arrays_fit = _has_narrowing_dense(weights) and not jax.tree.leaves(state)
+    if arrays_fit and _operations(model.pure_fn, arguments) == _operations(_as_written, arguments):
+        return _project_first(*arguments)
     return model.pure_fn(*arguments)
 
 
