@@ -32,7 +32,7 @@ def padding(lengths: np.ndarray) -> float:
 def typical_reviews(data: Path, count: int) -> list[np.ndarray]:
     """A few reviews with the lengths of a large sample, in an order that has its padding too."""
     texts = np.resize(np.array(read_labelled_text(data).train.texts[:2000], object), 2000)
-    sample = encode(load_tokenizer(pretrained_folder()), texts.tolist(), 512)
+    sample = encode(load_tokenizer(pretrained_folder()), texts.tolist(), 512).ids
     usual_padding = padding(np.array([len(ids) for ids in sample]))
     sample.sort(key=len)
     chosen = [sample[int((place + 0.5) / count * len(sample))] for place in range(count)]

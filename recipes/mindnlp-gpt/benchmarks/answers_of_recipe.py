@@ -13,9 +13,8 @@ from mindnlp.transformers import GPTTokenizer
 from mindspore import Tensor, ops
 from safetensors.numpy import save_file
 
-from mindnlp_gpt import pretrained_folder
-from mindnlp_gpt.batches import Examples
-from mindnlp_gpt.fast.cells import FastBlock
+from mindnlp_gpt import accelerate, pretrained_folder
+from mindnlp_gpt.fast.stock import is_stock_classifier
 from mindnlp_gpt.model import classify, pretrained_model
 from mindnlp_gpt.tokens import SPECIAL_TOKENS, encode, load_tokenizer
 
@@ -31,15 +30,15 @@ def main(folder: Path) -> None:
     pretrained = pretrained_folder()
     tokenizer, slow = load_tokenizer(pretrained), GPTTokenizer.from_pretrained(pretrained)
     slow.add_special_tokens(SPECIAL_TOKENS)
-    model = pretrained_model(pretrained, tokenizer, ["negative", "positive"])
-    assert all(isinstance(block, FastBlock) for block in model.transformer.h)
+    model = accelerate(pretrained_model(pretrained, tokenizer, ["negative", "positive"]))
+    assert is_stock_classifier(model, 512)
 
     encoded = encode(tokenizer, TEXTS, 512)
     rows = np.arange(len(TEXTS))
-    ids, mask = Examples.of_tokens(encoded, 512).batch(rows, tokenizer.pad_token_id)
+    ids, mask = encoded.batch(rows)
 
     def forward() -> tuple[Tensor, Tensor]:
-        logits = classify(model, ids, mask)
+        logits = classify(model, Tensor(ids), Tensor(mask))
         return ops.cross_entropy(logits, Tensor(rows % 2, mindspore.int32)), logits
 
     weights = dict(model.parameters_and_names())
@@ -55,8 +54,8 @@ def main(folder: Path) -> None:
         # The only weights that the pretrained file lacks.
         "score": model.score.weight.asnumpy().tolist(),
         "new_tokens": model.get_input_embeddings().weight.asnumpy()[-3:].tolist(),
-        "tokens": [each.tolist() for each in encoded],
-        "tokens_of_slow_tokenizer": [each.tolist() for each in encode(slow, TEXTS, 512)],
+        "tokens": [each.tolist() for each in encoded.ids],
+        "tokens_of_slow_tokenizer": [each.tolist() for each in encode(slow, TEXTS, 512).ids],
     }
     (folder / "answers.json").write_text(json.dumps(answers))
 

@@ -3,33 +3,34 @@
 import sys
 
 import mindspore
-import numpy as np
 from mindnlp.transformers import GPTForSequenceClassification
-from mindspore import Tensor, nn
+from mindspore import Tensor, nn, ops
 from workload import LEARNING_RATE, PAD, Rows, Workload, report, seconds
 
 
 def as_the_recipe(work: Workload) -> None:
+    from mindnlp_gpt import fast
     from mindnlp_gpt.batches import Examples
-    from mindnlp_gpt.descent import Descent
-    from mindnlp_gpt.finetuning import loss_function
-    from mindnlp_gpt.model import pretrained_model
-    from mindnlp_gpt.scoring import log_probabilities
+    from mindnlp_gpt.inference import log_probabilities
+    from mindnlp_gpt.model import classify, pretrained_model
     from mindnlp_gpt.tokens import load_tokenizer
-    from pinbook_shared.team import ALONE
 
+    fast.make_room_for_kernels()
     model = pretrained_model(work.model, load_tokenizer(work.model), ["0", "1"]).set_train(True)
+    fast.accelerate(model)
     optimizer = nn.Adam(model.trainable_params(), LEARNING_RATE)
-    descent = Descent(loss_function(model, 0), optimizer, "float32", ALONE)
-    texts = [ids.astype(np.int32) for ids in work.texts]
-    labels = np.arange(len(texts)) % 2
+
+    def loss_of(rows: Rows) -> Tensor:
+        ids, mask, labels = (Tensor(each, mindspore.int32) for each in work.padded(rows))
+        return ops.cross_entropy(classify(model, ids, mask), labels)
 
     def train(rows: Rows) -> None:
-        batch = Examples.of_tokens(texts, 512).for_training(rows, labels, len(rows))
-        float(descent.step(*batch))
+        loss, gradients = mindspore.value_and_grad(loss_of, None, optimizer.parameters)(rows)
+        optimizer(gradients)
+        float(loss)
 
     def infer(rows: Rows) -> None:
-        log_probabilities(model, Examples.of_tokens([texts[row] for row in rows], 512))
+        log_probabilities(model, Examples([work.texts[row] for row in rows], PAD, 512))
 
     train(work.longest)
     training = seconds(train, work.batches())

@@ -1,6 +1,7 @@
 import json
 import os
 import string
+from unittest.mock import Mock
 
 import pytest
 
@@ -8,7 +9,7 @@ from mindnlp_gpt.sample import ADJECTIVES, PARTS
 
 # Where there is a card MindSpore would take it, and the first operation makes that final.
 if os.environ.get("PINBOOK_VARIANT", "cpu") != "cpu":
-    from mindnlp_gpt.device import use_device
+    from pinbook_shared.on_mindspore.device import use_device
 
     use_device()
 
@@ -21,7 +22,7 @@ def tiny_gpt(tmp_path_factory):
     from safetensors.numpy import save_file
     from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
-    from mindnlp_gpt.fast.cells import make_room_for_kernels
+    from mindnlp_gpt.fast import make_room_for_kernels
 
     make_room_for_kernels()
     letters = string.ascii_lowercase + string.punctuation
@@ -47,6 +48,52 @@ def tiny_gpt(tmp_path_factory):
     weights = {name: each.asnumpy() for name, each in GPTModel(config).parameters_and_names()}
     save_file(weights, folder / "model.safetensors")
     return folder
+
+
+@pytest.fixture
+def pretrained(tiny_gpt, monkeypatch):
+    """`model="openai-gpt"` gives the tiny one, as MindNLP's own class, whatever model.py says."""
+    from mindnlp.transformers import GPTForSequenceClassification
+
+    monkeypatch.setattr("mindnlp_gpt.training.pretrained_folder", lambda fetch: tiny_gpt)
+    monkeypatch.setattr("mindnlp_gpt.model.Classifier", GPTForSequenceClassification)
+
+
+@pytest.fixture(autouse=True)
+def no_live_plot(monkeypatch):
+    monkeypatch.setenv("DISABLE_PLOT", "True")
+
+
+@pytest.fixture
+def interrupted(monkeypatch):
+    """Begin a run, and break it off before a step."""
+    import mindnlp_gpt
+    from mindnlp_gpt import fast
+
+    def run_until(step, *arguments, **options):
+        seed_dropout = fast.seed_dropout
+
+        def interrupt(seed):
+            if seed[1] == step:
+                raise KeyboardInterrupt
+            seed_dropout(seed)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(fast, "seed_dropout", interrupt)
+            with pytest.raises(KeyboardInterrupt):
+                mindnlp_gpt.run(*arguments, **options)
+
+    return run_until
+
+
+@pytest.fixture(scope="session")
+def parts_of():
+    """What `data.load` makes of a file."""
+    from mindnlp_gpt import data
+
+    return lambda path, settings, seed=0: (
+        data.load(settings, Mock(seed=seed, data=lambda: path)).parts
+    )
 
 
 @pytest.fixture(scope="session")

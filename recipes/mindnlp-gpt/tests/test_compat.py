@@ -96,7 +96,7 @@ def test_tokens_are_the_same_with_spacy_and_ftfy_installed(tiny_gpt, tokenizer, 
     slow = GPTTokenizer.from_pretrained(tiny_gpt)
     slow.add_special_tokens(SPECIAL_TOKENS)
     texts = ["It isn't dull… Renée's \"superb\" cast!"]
-    assert encode(slow, texts, 64)[0].tolist() == encode(tokenizer, texts, 64)[0].tolist()
+    assert encode(slow, texts, 64).ids[0].tolist() == encode(tokenizer, texts, 64).ids[0].tolist()
 
 
 def test_parameters_are_listed_in_the_models_order(tiny_gpt):
@@ -105,6 +105,15 @@ def test_parameters_are_listed_in_the_models_order(tiny_gpt):
     model = GPTForSequenceClassification.from_pretrained(tiny_gpt)
     in_order = [id(each) for _, each in model.parameters_and_names()]
     assert [id(each) for each in model.trainable_params()] == in_order
+
+
+def test_forward_hooks_run():
+    import mindnlp.transformers  # noqa: F401
+    from mindspore import Tensor, nn
+
+    layer = nn.ReLU()
+    layer.register_forward_hook(lambda cell, inputs, output: output + 1)
+    assert layer(Tensor([-2.0, 2.0])).asnumpy().tolist() == [1, 3]
 
 
 def test_on_an_ascend_host_nothing_is_compiled_and_products_stay_float32(tmp_path):

@@ -1,33 +1,30 @@
-import importlib
 import json
-import os
 import subprocess
 import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from mindspore import Tensor
 from safetensors.numpy import load_file
 
 import mindnlp_gpt
-from mindnlp_gpt import Settings, device, finetuning, model, passes
+from mindnlp_gpt import Settings, fast, hardware, model, recipe
 from mindnlp_gpt.batches import Examples
-from mindnlp_gpt.descent import FIRST_SCALE
 from mindnlp_gpt.fast import operators
 from pinbook_shared.devices import card_count
-from pinbook_shared.errors import InputError
+from pinbook_shared.on_mindspore import device
+from pinbook_shared.on_mindspore.gradients import FIRST_SCALE
+from pinbook_shared.team import ALONE
 
+COMMAND = [sys.executable, "-m", "pinbook_shared.run", "mindnlp_gpt"]
 SMALL = Settings(epochs=2, train_limit=35, validation_limit=9, test_limit=9, log_every=1)
 
 
 def take_a_cards_path(monkeypatch):
-    """MindNLP's own blocks and no kernel of ours, fed with tensors in fixed shapes."""
-    monkeypatch.setattr(model, "accelerate", lambda gpt: gpt)
+    """MindNLP's own code and no kernel of ours, in fixed shapes."""
+    monkeypatch.setattr(fast, "accelerate", lambda gpt: gpt)
     monkeypatch.delattr(operators, "in_parallel")
     monkeypatch.setattr(device, "fixed_shapes", lambda: True)
-    for module in (finetuning, passes):
-        monkeypatch.setattr(module, "on_device", lambda each: ([*map(Tensor, x)] for x in each))
 
 
 def losses(folder):
@@ -35,46 +32,22 @@ def losses(folder):
     return [json.loads(line)["train_loss"] for line in lines]
 
 
-def test_a_card_that_mindspore_does_not_see_is_named(monkeypatch):
-    absent = "ascend" if os.environ.get("PINBOOK_VARIANT") == "cuda" else "cuda"
-    monkeypatch.setenv("PINBOOK_DEVICE", absent)
-    with pytest.raises(InputError, match=f"no {absent} device .* Unsupported device target"):
-        device.use_device()
-    assert device.device_name() == "CPU"
-
-
 @pytest.mark.parametrize("target", ["GPU", "Ascend"])
 def test_the_cpu_kernels_stay_out_of_a_model_on_a_card(tiny_gpt, target, monkeypatch):
-    gpt = model.Model(model.load_config(tiny_gpt))
-    before = [type(cell) for _, cell in gpt.cells_and_names()]
+    gpt = model.Classifier(model.read_config(tiny_gpt))
     monkeypatch.setattr("mindspore.get_context", lambda key: target)
-    assert [type(cell) for _, cell in model.accelerate(gpt).cells_and_names()] == before
-
-
-@pytest.mark.skipif(os.environ.get("PINBOOK_VARIANT") != "cuda", reason="it needs the plug-in")
-def test_mindspore_tries_its_gpu_plug_in_and_misses_at_most_the_driver():
-    context = importlib.import_module("mindspore._c_expression").MSContext.get_instance()
-    assert context.is_pkg_support_device("GPU") or "libcuda.so.1" in context.load_plugin_error()
-
-
-def test_batches_arrive_whole_and_in_order_through_a_stream(monkeypatch):
-    # The CPU has streams and events too, though MindSpore's Python layer declines them.
-    for module in ("stream", "event"):
-        monkeypatch.setattr(f"mindspore.runtime.{module}._is_supported", lambda: True)
-    batches = [(np.full((2, 3), step, np.float32), np.int32([step])) for step in range(4)]
-    found = [float((x + y).sum()) for x, y in device.copied_on_a_stream(batches)]
-    assert found == [0, 12, 24, 36]
+    assert not any("construct" in vars(cell) for _, cell in fast.accelerate(gpt).cells_and_names())
 
 
 def test_any_lengths_come_in_a_few_fixed_shapes(monkeypatch):
     monkeypatch.setattr(device, "fixed_shapes", lambda: True)
-    random = np.random.default_rng(0)
-    examples = Examples.of_tokens([np.ones(n, np.int32) for n in random.integers(2, 201, 999)], 200)
-    scoring = {examples.for_scoring(rows)[0].shape for rows in examples.by_length()}
+    random, scoring = np.random.default_rng(0), set()
+    examples = Examples([np.ones(n, np.int32) for n in random.integers(2, 201, 999)], 0, 200)
+    list(hardware.scored_batches(examples, lambda ids, _: scoring.add(ids.shape) or ids, 2, ALONE))
     assert scoring == {(64, 32), (32, 64), (16, 128), (10, 200)}
     steps = [random.choice(999, random.integers(1, 4)) for _ in range(300)]
-    training = {examples.for_training(rows, np.zeros(999), 3)[0].shape for rows in steps}
-    assert training == {(3, 32), (3, 64), (3, 128), (3, 200)}
+    batches = hardware.training_batches(examples, np.zeros(999), steps, 3, ALONE)
+    assert {batch[0].shape for _, batch in batches} == {(3, 32), (3, 64), (3, 128), (3, 200)}
 
 
 @pytest.mark.parametrize("frozen_layers", [0, 1])
@@ -94,20 +67,13 @@ def test_float16_learns_alike(tmp_path):
     assert 1e-6 < np.abs(errors).max() < 1e-2
 
 
-def test_float16_resumes_with_its_loss_scale_and_mindnlps_dropout(tmp_path, monkeypatch):
-    settings, seed_dropout = replace(SMALL, precision="float16"), finetuning.seed_dropout
-    monkeypatch.setattr("mindnlp_gpt.descent.STEPS_TO_DOUBLE", 2)
+def test_float16_resumes_with_its_loss_scale_and_mindnlps_dropout(
+    interrupted, tmp_path, monkeypatch
+):
+    settings = replace(SMALL, precision="float16")
+    monkeypatch.setattr("pinbook_shared.on_mindspore.gradients.STEPS_TO_DOUBLE", 2)
     unbroken = mindnlp_gpt.run(settings, tmp_path / "unbroken")
-
-    def interrupt(gpt, seed):
-        if seed[1] == 5:
-            raise KeyboardInterrupt
-        seed_dropout(gpt, seed)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(finetuning, "seed_dropout", interrupt)
-        with pytest.raises(KeyboardInterrupt):
-            mindnlp_gpt.run(settings, tmp_path / "broken")
+    interrupted(5, settings, tmp_path / "broken")
     resumed = mindnlp_gpt.run(settings, tmp_path / "broken", resume=True)
     assert (resumed.weights, resumed.metrics) == (unbroken.weights, unbroken.metrics)
     one, other = (
@@ -124,13 +90,25 @@ def test_a_model_from_the_card_scores_alike_on_the_cpu(
 ):
     if card_count() < ranks:
         pytest.skip(f"it needs {ranks} cards")
-    command, folder = [sys.executable, "-m", "pinbook_shared.run", "mindnlp_gpt"], tmp_path / "run"
+    folder = tmp_path / "run"
     options = f"--nproc {ranks} --set precision={precision} --set batch_size=4 --set epochs=12"
     training = ["run", "--out", folder, "--data", local_reviews, *options.split()]
-    subprocess.run([*command, *training], check=True)
-    on_the_card = json.loads(subprocess.check_output([*command, "evaluate", folder, local_reviews]))
+    subprocess.run([*COMMAND, *training], check=True)
+    on_the_card = json.loads(subprocess.check_output([*COMMAND, "evaluate", folder, local_reviews]))
 
     assert json.loads((folder / "run.json").read_text())["hardware"]["device"] != "CPU"
     assert on_the_card["test_accuracy"] >= 0.9
     monkeypatch.setenv("PINBOOK_DEVICE", "cpu")
     assert mindnlp_gpt.evaluate(folder, local_reviews) == pytest.approx(on_the_card, abs=0.02)
+
+
+@pytest.mark.needs_device
+def test_a_run_on_the_card_repeats(tmp_path):
+    for name in ("one", "other"):
+        subprocess.run([*COMMAND, "run", "--out", tmp_path / name], check=True)
+    one, other = (recipe.load(tmp_path / name).record for name in ("one", "other"))
+    if one.variant == "ascend":
+        assert (one.hardware["deterministic"], one.weights) == (True, other.weights)
+    else:
+        close = pytest.approx(other.metrics["test_accuracy"], abs=0.02)
+        assert (one.hardware["deterministic"], one.metrics["test_accuracy"]) == (False, close)

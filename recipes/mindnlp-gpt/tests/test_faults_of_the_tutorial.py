@@ -6,11 +6,10 @@ from mindspore import Tensor
 from mindspore.dataset import GeneratorDataset
 
 import mindnlp_gpt
-from mindnlp_gpt import Settings, finetuning, process_dataset, split_dataset
-from mindnlp_gpt.batches import Examples, shuffled_batches
-from mindnlp_gpt.data import load_data
+from mindnlp_gpt import Settings, accelerate, process_dataset, split_dataset, training
+from mindnlp_gpt.batches import shuffled_batches
+from mindnlp_gpt.inference import log_probabilities
 from mindnlp_gpt.model import classify, pretrained_model
-from mindnlp_gpt.scoring import log_probabilities
 from mindnlp_gpt.tokens import encode
 
 
@@ -33,10 +32,10 @@ def test_the_split_shares_no_row_and_follows_its_seed():
     assert texts(seed=0) == [train, validation] != texts(seed=1)
 
 
-def test_a_text_that_occurs_twice_is_on_one_side_of_the_split(tmp_path):
+def test_a_text_that_occurs_twice_is_on_one_side_of_the_split(parts_of, tmp_path):
     lines = [json.dumps({"text": f"text {n % 50}", "label": n % 2}) for n in range(200)]
     (tmp_path / "twice.jsonl").write_text("\n".join(lines))
-    parts = load_data(tmp_path / "twice.jsonl", Settings(), seed=0).parts.values()
+    parts = parts_of(tmp_path / "twice.jsonl", Settings()).values()
     assert sum(map(len, parts)) == 200
     assert sum(len(set(part.texts)) for part in parts) == 50
 
@@ -44,16 +43,17 @@ def test_a_text_that_occurs_twice_is_on_one_side_of_the_split(tmp_path):
 def test_validation_scores_texts_that_were_not_trained_on(local_reviews, tmp_path, monkeypatch):
     seen = {"trained": set(), "scored": []}
 
-    def spy_on_training(model, inputs, mask, first_layer):
-        seen["trained"] |= {tuple(ids[real > 0]) for ids, real in zip(inputs, mask, strict=True)}
-        return classify(model, inputs, mask, first_layer)
+    def spy_on_training(model, ids, mask):
+        texts = zip(ids.asnumpy(), mask.asnumpy(), strict=True)
+        seen["trained"] |= {tuple(text[real > 0]) for text, real in texts}
+        return classify(model, ids, mask)
 
-    def spy_on_scoring(model, examples, *advance):
-        seen["scored"].append({tuple(examples.read(row)) for row in range(len(examples))})
-        return log_probabilities(model, examples, *advance)
+    def spy_on_scoring(model, examples, *arguments, **options):
+        seen["scored"].append(set(map(tuple, examples.ids)))
+        return log_probabilities(model, examples, *arguments, **options)
 
-    monkeypatch.setattr(finetuning, "classify", spy_on_training)
-    monkeypatch.setattr(finetuning, "log_probabilities", spy_on_scoring)
+    monkeypatch.setattr(training, "classify", spy_on_training)
+    monkeypatch.setattr(training, "log_probabilities", spy_on_scoring)
     mindnlp_gpt.run(Settings(epochs=1), tmp_path / "run", data=local_reviews)
 
     validated, _tested = seen["scored"]
@@ -78,31 +78,30 @@ def test_the_recipe_shuffles_every_row_anew_each_epoch():
 
 @pytest.mark.parametrize("text", ["", "dull plot", "dull " * 100])
 def test_bos_and_eos_surround_even_a_shortened_text(tokenizer, text):
-    (ids,) = encode(tokenizer, [text], max_tokens=16)
+    (ids,) = encode(tokenizer, [text], max_tokens=16).ids
     names = tokenizer.convert_ids_to_tokens(ids.tolist())
     assert (names[0], names[-1]) == ("<bos>", "<eos>")
     assert len(ids) <= 16
 
 
 def test_line_break_tags_cost_no_tokens(tokenizer):
-    plain, tagged = encode(tokenizer, ["dull plot cast", "dull<br /><br />plot<BR>cast"], 64)
+    plain, tagged = encode(tokenizer, ["dull plot cast", "dull<br /><br />plot<BR>cast"], 64).ids
     assert tagged.tolist() == plain.tolist()
 
 
 def test_a_text_cannot_spell_a_special_token(tokenizer):
-    (ids,) = encode(tokenizer, ["a <pad> b <EOS> c <bos> <p\u200bad> <unk>"], 64)
+    (ids,) = encode(tokenizer, ["a <pad> b <EOS> c <bos> <p\u200bad> <unk>"], 64).ids
     assert not set(ids[1:-1].tolist()) & set(tokenizer.all_special_ids)
 
 
-def test_a_prediction_depends_neither_on_padding_nor_on_the_batch(tiny_gpt, tokenizer):
-    model = pretrained_model(tiny_gpt, tokenizer, ["a", "b", "c"])
-    encoded = encode(tokenizer, ["dull plot", "a superb cast " * 20, "", "weak <pad> ending"], 512)
-    alone = [classify(model, ids[None], np.ones((1, len(ids)))).asnumpy()[0] for ids in encoded]
-    assert np.ptp(alone, axis=0).min() > 1e-4
+def test_a_prediction_depends_neither_on_padding_nor_on_the_batch(pretrained, tiny_gpt, tokenizer):
+    model = accelerate(pretrained_model(tiny_gpt, tokenizer, ["a", "b", "c"]))
+    examples = encode(tokenizer, ["dull plot", "a superb cast " * 20, "", "weak <pad> ending"], 512)
 
-    examples = Examples.of_tokens(encoded, 512)
-    for padding in (0, 7, tokenizer.pad_token_id):
-        ids, mask = examples.batch(np.arange(4), padding)
-        np.testing.assert_allclose(classify(model, ids, mask).asnumpy(), alone, atol=1e-6)
-    through_mindnlp = model(Tensor(ids), attention_mask=Tensor(mask)).logits.asnumpy()
-    np.testing.assert_allclose(through_mindnlp, alone, atol=1e-6)
+    def logits(rows, width=None):
+        return classify(model, *map(Tensor, examples.batch(np.array(rows), width))).asnumpy()
+
+    alone = [logits([row])[0] for row in range(4)]
+    assert np.ptp(alone, axis=0).min() > 1e-4
+    for width in (None, 300):
+        np.testing.assert_allclose(logits(range(4), width), alone, atol=1e-6)

@@ -5,7 +5,7 @@ from mindnlp.transformers import GPTTokenizer
 from mindspore.dataset import GeneratorDataset
 
 from mindnlp_gpt import Settings, process_dataset, recipe
-from mindnlp_gpt.data import load_data, sample
+from mindnlp_gpt.data import sample
 from mindnlp_gpt.tokens import encode
 from pinbook_shared.data import LabelledText
 from pinbook_shared.errors import InputError
@@ -13,7 +13,7 @@ from pinbook_shared.errors import InputError
 
 @pytest.mark.parametrize(("share", "kept"), [(0, "abcd"), (0.75, "afgh"), (1, "efgh")])
 def test_a_long_text_keeps_its_start_and_its_end(tokenizer, share, kept):
-    cut, expected = encode(tokenizer, ["a b c d e f g h", " ".join(kept)], 6, share)
+    cut, expected = encode(tokenizer, ["a b c d e f g h", " ".join(kept)], 6, share).ids
     assert cut.tolist() == expected.tolist()
 
 
@@ -37,9 +37,9 @@ def test_a_tokenizer_without_the_special_tokens_is_refused(tiny_gpt):
         process_dataset(dataset, GPTTokenizer.from_pretrained(tiny_gpt))
 
 
-def test_the_test_sample_is_the_same_for_every_seed(local_reviews):
+def test_the_test_sample_is_the_same_for_every_seed(parts_of, local_reviews):
     settings = Settings(train_limit=20, test_limit=10)
-    one, other = (load_data(local_reviews, settings, seed).parts for seed in (0, 1))
+    one, other = (parts_of(local_reviews, settings, seed) for seed in (0, 1))
     assert one["test"].texts == other["test"].texts
     assert np.bincount(one["test"].labels).tolist() == [5, 5]
     assert len(one["train"]) == 20
@@ -52,9 +52,9 @@ def test_a_sample_keeps_proportions_and_rare_classes():
     assert np.bincount(sample("train", part, 41, seed=0).labels).tolist() == [30, 10, 1]
 
 
-def test_a_class_with_nothing_to_train_on_is_named(local_reviews):
+def test_a_class_with_nothing_to_train_on_is_named(parts_of, local_reviews):
     with pytest.raises(InputError, match=r"no text labelled '[01]'"):
-        load_data(local_reviews, Settings(train_limit=1), seed=0)
+        parts_of(local_reviews, Settings(train_limit=1))
 
 
 def test_freezing_every_layer_is_refused():

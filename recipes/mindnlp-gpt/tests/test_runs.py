@@ -7,11 +7,10 @@ from mindnlp.transformers import PreTrainedTokenizerFast
 from safetensors.numpy import load_file
 
 import mindnlp_gpt
-from mindnlp_gpt import Settings, finetuning, frozen, hub, inference, recipe
-from mindnlp_gpt.batches import Examples
+from mindnlp_gpt import Settings, hub, inference, recipe, training
 from mindnlp_gpt.estimate import forward_passes, in_words
+from mindnlp_gpt.inference import metrics
 from mindnlp_gpt.model import pretrained_model
-from mindnlp_gpt.scoring import log_probabilities, metrics
 from mindnlp_gpt.tokens import encode, load_tokenizer, save_tokenizer
 from pinbook_shared.errors import InputError, RunFailed
 from pinbook_shared.files import sha256_file
@@ -20,11 +19,7 @@ from pinbook_shared.manifest import Source
 LAPTOP = Settings(model="openai-gpt", frozen_layers=1, epochs=3, checkpoint_every=2)
 VERDICTS = {"好评": "很好", "中评": "一般", "差评": "太差"}
 
-
-@pytest.fixture(autouse=True)
-def no_download(tiny_gpt, monkeypatch):
-    monkeypatch.setattr(finetuning, "pretrained_folder", lambda fetch: tiny_gpt)
-    monkeypatch.setenv("DISABLE_PLOT", "True")
+pytestmark = pytest.mark.usefixtures("pretrained")
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +36,8 @@ def test_own_chinese_data_with_three_classes(chinese_reviews, tmp_path, monkeypa
     record = mindnlp_gpt.run(Settings(epochs=8), run, data=chinese_reviews)
     assert record.metrics["test_accuracy"] == 1
     assert [claim.status for claim in record.claims] == ["not_applicable"]
-    assert mindnlp_gpt.evaluate(run, chinese_reviews)["test_accuracy"] == 1
+    again = mindnlp_gpt.evaluate(run, chinese_reviews)
+    assert (again["test_accuracy"], again["test_examples"], again["seen_examples"]) == (1, 24, 96)
 
     monkeypatch.setattr(inference, "TEXTS_AT_ONCE", 3)
     (tmp_path / "new.txt").write_text("那茶太差\n\n这本书很好\n每店一般\n某车太差\n", "utf-8")
@@ -58,6 +54,29 @@ def test_the_english_model_refuses_chinese(chinese_reviews, local_reviews, tmp_p
     with pytest.raises(InputError, match=refusal):
         next(mindnlp_gpt.predict(tmp_path / "run", chinese_reviews))
 
+    mixed = tmp_path / "mixed.txt"
+    mixed.write_text("dull plot\n" * 256 + "这本书很好\n", "utf-8")
+    assert len(list(mindnlp_gpt.predict(tmp_path / "run", mixed))) == 257
+    mixed.write_text("dull plot\n" * 256 + "这本书很好\n" * 200, "utf-8")
+    with pytest.raises(InputError, match="knows only English"):
+        list(mindnlp_gpt.predict(tmp_path / "run", mixed))
+
+
+def test_the_encoding_setting_reaches_every_reader(tmp_path):
+    words = {"iyi": "güzel şarkı", "kötü": "sıkıcı çığlık"}
+    rows = [f"{text} {n},{label}" for label, text in words.items() for n in range(20)]
+    table, run = tmp_path / "yorum.csv", tmp_path / "run"
+    table.write_text("\n".join(["text,label", *rows]), "cp857")
+    record = mindnlp_gpt.run(Settings(epochs=10, encoding="cp857"), run, data=table)
+    assert record.data["classes"] == list(words)
+    assert mindnlp_gpt.evaluate(run, table)["test_accuracy"] == 1
+    labels = [each["label"] for each in mindnlp_gpt.predict(run, table)]
+    assert labels == ["iyi"] * 20 + ["kötü"] * 20
+
+    for setting in ({"label_column": "text"}, {"log_every": 1}, {"deterministic": False}):
+        with pytest.raises(InputError, match="does not use the setting"):
+            mindnlp_gpt.predict(run, table, **setting)
+
 
 def test_a_users_files_are_neither_read_nor_removed(local_reviews, tmp_path):
     own = [tmp_path / "best.safetensors", tmp_path / "frozen/train"]
@@ -70,11 +89,12 @@ def test_a_users_files_are_neither_read_nor_removed(local_reviews, tmp_path):
 
 def test_a_saved_tokenizer_adds_both_ends_by_itself(tokenizer, tmp_path):
     save_tokenizer(tokenizer, tmp_path)
-    (expected,) = encode(tokenizer, ["a dull plot"], 512)
+    (expected,) = encode(tokenizer, ["a dull plot"], 512).ids
     loaded = PreTrainedTokenizerFast.from_pretrained(tmp_path)
     assert loaded("a dull plot")["input_ids"] == expected.tolist()
     assert loaded.pad_token_id == tokenizer.pad_token_id
-    assert encode(load_tokenizer(tmp_path), ["a dull plot"], 512)[0].tolist() == expected.tolist()
+    (again,) = encode(load_tokenizer(tmp_path), ["a dull plot"], 512).ids
+    assert again.tolist() == expected.tolist()
 
 
 def test_the_best_weights_are_tested_and_two_checkpoints_kept(local_reviews, tmp_path, monkeypatch):
@@ -84,7 +104,7 @@ def test_the_best_weights_are_tested_and_two_checkpoints_kept(local_reviews, tmp
         scripted = {"validation_accuracy": next(accuracies)} if part == "validation" else {}
         return metrics(part, answers, labels) | scripted
 
-    monkeypatch.setattr(finetuning, "metrics", second_epoch_wins)
+    monkeypatch.setattr(training, "metrics", second_epoch_wins)
     run = tmp_path / "run"
     record = mindnlp_gpt.run(Settings(epochs=3), run, data=local_reviews)
 
@@ -95,56 +115,6 @@ def test_the_best_weights_are_tested_and_two_checkpoints_kept(local_reviews, tmp
         assert not np.array_equal(saved, third[name])
     again = mindnlp_gpt.evaluate(run, local_reviews)
     assert again["test_loss"] == pytest.approx(record.metrics["test_loss"])
-
-
-def test_frozen_layers_run_once_and_stay_as_they_were(
-    tiny_gpt, local_reviews, tmp_path, monkeypatch, capfd
-):
-    computed, hidden_states = [], frozen.hidden_states
-
-    def counted(model, inputs, *rest):
-        computed.append(len(inputs))
-        return hidden_states(model, inputs, *rest)
-
-    monkeypatch.setattr(frozen, "hidden_states", counted)
-    mindnlp_gpt.run(LAPTOP, tmp_path / "run", data=local_reviews)
-
-    assert sum(computed) == 96
-    assert "This run will take about" in capfd.readouterr().err
-    assert not (tmp_path / "run/checkpoints/frozen").exists()
-    after = load_file(tmp_path / "run/model/model.safetensors")
-    for name, before in load_file(tiny_gpt / "model.safetensors").items():
-        unchanged = np.array_equal(after[f"transformer.{name}"][: len(before)], before)
-        assert unchanged != name.startswith(("h.1.", "h.2.")), name
-
-
-def test_stored_states_give_the_whole_models_answers(tiny_gpt, tokenizer, tmp_path):
-    model = pretrained_model(tiny_gpt, tokenizer, ["a", "b"])
-    texts = ["dull " * (count * 37 % 200) + "plot" for count in range(40)]
-    examples = Examples.of_tokens(encode(tokenizer, texts, 512), 512)
-    stored = frozen.above_frozen_layers(model, examples, 2, tmp_path / "states", lambda count: None)
-    whole = log_probabilities(model, examples)
-    np.testing.assert_allclose(log_probabilities(model, stored), whole, atol=1e-6)
-
-
-@pytest.mark.parametrize("schedule", ["constant", "triangle"])
-def test_a_run_with_frozen_layers_resumes_exactly(local_reviews, tmp_path, monkeypatch, schedule):
-    settings = replace(LAPTOP, schedule=schedule)
-    unbroken = mindnlp_gpt.run(settings, tmp_path / "unbroken", data=local_reviews)
-    seed_dropout = finetuning.seed_dropout
-
-    def interrupt(model, seed):
-        if seed[1] == 8:
-            raise KeyboardInterrupt
-        seed_dropout(model, seed)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(finetuning, "seed_dropout", interrupt)
-        with pytest.raises(KeyboardInterrupt):
-            mindnlp_gpt.run(settings, tmp_path / "broken", data=local_reviews)
-    monkeypatch.delattr(frozen, "hidden_states")
-    resumed = mindnlp_gpt.run(settings, tmp_path / "broken", data=local_reviews, resume=True)
-    assert (resumed.weights, resumed.metrics) == (unbroken.weights, unbroken.metrics)
 
 
 def test_a_diverged_run_stops_and_says_why(local_reviews, tmp_path):
@@ -161,7 +131,7 @@ def test_new_tokens_start_from_known_ones(tiny_gpt, tokenizer):
     np.testing.assert_array_equal(after, np.vstack([before, average, very, average]))
 
 
-def test_pinned_files_become_a_folder_for_from_pretrained(tiny_gpt, tmp_path, monkeypatch):
+def test_pinned_files_become_a_folder_that_is_mended(tiny_gpt, tmp_path, monkeypatch):
     monkeypatch.setenv("PINBOOK_CACHE", str(tmp_path))
     monkeypatch.setenv("PINBOOK_DATA_MIRROR", str(tiny_gpt))
     for name, source in recipe.manifest.sources.items():
@@ -169,13 +139,20 @@ def test_pinned_files_become_a_folder_for_from_pretrained(tiny_gpt, tmp_path, mo
             file = tiny_gpt / source.name.removeprefix("openai-gpt.")
             local = Source(source.url, sha256_file(file), credit="", name=file.name)
             monkeypatch.setitem(recipe.manifest.sources, name, local)
-    hub.pretrained_folder()
+    folder = hub.pretrained_folder()
+    (folder / "added_tokens.json").write_text('{"stray": 999}')
+    (folder / "merges.txt").write_text("written through the link")
+    for name in ("config.json", "vocab.json", "tokenizer.json"):
+        (folder / name).unlink()
+    (folder / "config.json").write_text("{}")
+    (folder / "vocab.json").symlink_to("merges.txt")
+
     found = {file.name: file.read_bytes() for file in hub.pretrained_folder().iterdir()}
     assert found == {file.name: file.read_bytes() for file in tiny_gpt.iterdir()}
 
 
 def test_the_estimate_counts_frozen_layers_once():
     tokens = {"train": 100, "validation": 10, "test": 1}
-    assert forward_passes(tokens, Settings(epochs=2), layers=2) == 621
-    assert forward_passes(tokens, Settings(epochs=2, frozen_layers=1), layers=2) == (111 + 621) / 2
+    assert forward_passes(tokens, epochs=2, frozen=0, frozen_passes=2) == 621
+    assert forward_passes(tokens, epochs=2, frozen=0.5, frozen_passes=1) == (111 + 621) / 2
     assert [in_words(each) for each in (2, 600, 9000)] == ["10 seconds", "10 minutes", "2.5 hours"]

@@ -75,6 +75,17 @@ def keep_parameters_in_order():
     assert [id(each) for each in model.trainable_params()] != in_order
 
 
+def keep_forward_hooks_working():
+    import mindnlp.injection  # noqa: F401
+    from mindspore import Tensor, nn
+
+    layer = nn.ReLU()
+    layer.register_forward_hook(lambda cell, inputs, output: None)
+    with suppress(TypeError):
+        layer(Tensor([1.0]))
+        raise AssertionError("the hook runs")
+
+
 def keep_float32_on_ascend():
     import mindnlp.injection
 

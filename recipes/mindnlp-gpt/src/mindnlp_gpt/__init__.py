@@ -9,17 +9,17 @@ from . import compat
 from .settings import Settings
 
 if TYPE_CHECKING:
-    from .fast.cells import accelerate
+    from .fast import accelerate
     from .hub import pretrained_folder
     from .pipeline import process_dataset, split_dataset
 
-recipe = Recipe(__name__, Settings)
+recipe = Recipe(__name__, Settings, loads_data=True)
 run, predict, evaluate = recipe.run, recipe.predict, recipe.evaluate
 
 __getattr__ = imported_on_use(
     __name__,
     {
-        "accelerate": ".fast.cells",
+        "accelerate": ".fast",
         "pretrained_folder": ".hub",
         "process_dataset": ".pipeline",
         "split_dataset": ".pipeline",

@@ -27,6 +27,16 @@ def restore_tensor_name(mindspore: ModuleType) -> None:
     mindspore._c_expression.Tensor = mindspore._c_expression.TensorPy
 
 
+@when_imported("mindspore")
+def keep_forward_hooks_working(mindspore: ModuleType) -> None:
+    """MindNLP replaces the method that runs them with one that MindSpore 2.10 cannot call."""
+    own = mindspore.nn.Cell._run_forward_hook
+
+    @when_imported("mindnlp.injection")
+    def put_back(injection: ModuleType) -> None:
+        mindspore.nn.Cell._run_forward_hook = own
+
+
 @when_imported("mindnlp.injection")
 def keep_float32_on_ascend(injection: Any) -> None:
     """There MindNLP does every matrix product in float16, unasked and with no loss scaling."""

@@ -4,6 +4,7 @@ import json
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from pinbook_shared.console import note
 from pinbook_shared.data import LabelledText, TextData, read_labelled_text, split_groups
 from pinbook_shared.errors import InputError
+from pinbook_shared.run import Run
 
 from .sample import generated_reviews
 from .settings import Settings
@@ -24,16 +26,19 @@ class Data:
     parts: dict[str, LabelledText]
     """Under "train", "validation" and "test"."""
     classes: list[str]
-    fingerprint: str
 
 
-def load_data(path: Path | None, settings: Settings, seed: int) -> Data:
+def load(settings: Settings, run: Run) -> Data:
+    path, seed = run.data(), run.seed
     if path is None:
         note("Training on generated reviews. Pass --data for real ones.")
         data = read_sample()
     else:
         data = read_labelled_text(
-            path, text_column=settings.text_column, label_column=settings.label_column
+            path,
+            text_column=settings.text_column,
+            label_column=settings.label_column,
+            encoding=settings.encoding,
         )
     train, validation = data.train, data.validation
     if validation is None:
@@ -54,7 +59,10 @@ def load_data(path: Path | None, settings: Settings, seed: int) -> Data:
             f"{path or 'the sample'}: no text labelled {data.classes[missing[0]]!r} is left to "
             "train on. Raise train_limit, or lower validation_share."
         )
-    return Data(parts, data.classes, data.fingerprint)
+    sizes = {f"{name}_texts": len(part) for name, part in parts.items()}
+    run.identify_data(data.fingerprint, classes=data.classes, **sizes)
+    run.mark_seen(chain(parts["train"].identities(), parts["validation"].identities()))
+    return Data(parts, data.classes)
 
 
 def read_sample() -> TextData:
@@ -66,8 +74,8 @@ def read_sample() -> TextData:
 
 def split_texts(whole: LabelledText, shares: Sequence[float], seed: int) -> list[LabelledText]:
     """Seeded, stratified, and with all copies of a text on one side."""
-    first_row: dict[str, int] = {}
-    originals = [first_row.setdefault(text, row) for row, text in enumerate(whole.texts)]
+    first_row: dict[bytes, int] = {}
+    originals = [first_row.setdefault(text, row) for row, text in enumerate(whole.identities())]
     return [whole.select(rows) for rows in split_groups(whole.labels, originals, shares, seed)]
 
 

@@ -4,10 +4,13 @@ import math
 import time
 from collections.abc import Mapping
 
+from mindspore import Tensor
+
 from pinbook_shared.console import note
 
-from .batches import Examples
-from .model import Model, classify
+from .batches import Examples, by_length
+from .fast import will_store_frozen_layers
+from .model import Classifier, classify
 from .settings import Settings
 
 # A training step does each matrix product three times: once forward and twice backward.
@@ -15,27 +18,30 @@ TRAINING_COST = 3
 
 
 def announce_duration(
-    model: Model, examples: Mapping[str, Examples], settings: Settings, ranks: int
+    model: Classifier, examples: Mapping[str, Examples], settings: Settings, ranks: int
 ) -> None:
     model.set_train(False)
-    rows = next(examples["train"].by_length())
-    inputs, mask = examples["train"].for_scoring(rows)
+    ids, mask = examples["train"].batch(next(by_length(examples["train"].lengths)))
     fastest = math.inf
     for _ in range(2):  # The first call compiles.
         started = time.perf_counter()
-        classify(model, inputs, mask).asnumpy()
+        classify(model, Tensor(ids), Tensor(mask)).asnumpy()
         fastest = min(fastest, time.perf_counter() - started)
     tokens = {name: int(part.lengths.sum()) for name, part in examples.items()}
-    seconds = fastest / mask.sum() * forward_passes(tokens, settings, model.config.n_layer) / ranks
+    frozen_passes = ranks if will_store_frozen_layers(model, settings, ranks) else settings.epochs
+    frozen = settings.frozen_layers / model.config.n_layer
+    work = forward_passes(tokens, settings.epochs, frozen, frozen_passes)
+    seconds = fastest / mask.sum() * work / ranks
     note(f"This run will take about {in_words(seconds)} from start to end, at the present speed.")
 
 
-def forward_passes(tokens: Mapping[str, int], settings: Settings, layers: int) -> float:
+def forward_passes(
+    tokens: Mapping[str, int], epochs: int, frozen: float, frozen_passes: int
+) -> float:
     """The run's work, counted in tokens sent once through the whole model."""
-    frozen = settings.frozen_layers / layers
-    each_epoch = TRAINING_COST * tokens["train"] + tokens["validation"]
-    upper = settings.epochs * each_epoch + tokens["test"]
-    return frozen * sum(tokens.values()) + (1 - frozen) * upper
+    lower = frozen_passes * (tokens["train"] + tokens["validation"])
+    upper = epochs * (TRAINING_COST * tokens["train"] + tokens["validation"])
+    return frozen * lower + (1 - frozen) * upper + tokens["test"]
 
 
 def in_words(seconds: float) -> str:

@@ -1,31 +1,38 @@
-"""Use a finished run: label new texts, or score it on other labelled ones."""
+"""A model's answers: for new texts, and as scores on labelled ones."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import log_softmax
 
 from pinbook_shared.console import note
 from pinbook_shared.data import iter_texts, read_evaluation_text
+from pinbook_shared.on_mindspore.device import use_device
 from pinbook_shared.run import SavedRun
+from pinbook_shared.team import ALONE, Team
 
+from . import fast, hardware
+from .batches import Examples
+from .model import Classifier, classify, load
 from .settings import Settings
+from .tokens import encode, load_tokenizer, require_english
 
 TEXTS_AT_ONCE = 256
 
 
 def predict(saved: SavedRun[Settings], source: Path) -> Iterator[dict[str, Any]]:
-    texts = iter_texts(source, text_column=saved.settings.text_column)
-    # Read before the model is, so that a faulty file is reported at once.
-    chunk = list(islice(texts, TEXTS_AT_ONCE))
-    classes, answer = saved.record.data["classes"], load_classifier(saved, chunk, source)
-    while chunk:
+    settings, classes = saved.settings, saved.record.data["classes"]
+    texts = iter_texts(source, text_column=settings.text_column, encoding=settings.encoding)
+    answer = load_classifier(saved, source)
+    while chunk := list(islice(texts, TEXTS_AT_ONCE)):
         for row in answer(chunk):
             yield {"label": classes[row.argmax()], "probability": round(math.exp(row.max()), 6)}
-        chunk = list(islice(texts, TEXTS_AT_ONCE))
 
 
 def evaluate(saved: SavedRun[Settings], data: Path) -> dict[str, float]:
@@ -34,11 +41,10 @@ def evaluate(saved: SavedRun[Settings], data: Path) -> dict[str, float]:
         saved.record.data["classes"],
         text_column=saved.settings.text_column,
         label_column=saved.settings.label_column,
+        encoding=saved.settings.encoding,
     )
-    answer, answers = load_classifier(saved, test.texts, data), []
-
-    from .scoring import metrics
-
+    test = test.select(saved.unseen(test.identities()))
+    answer, answers = load_classifier(saved, data), []
     for start in range(0, len(test), TEXTS_AT_ONCE):
         answers.append(answer(test.texts[start : start + TEXTS_AT_ONCE]))
         if saved.settings.model != "small":  # The pretrained model takes minutes for thousands.
@@ -47,25 +53,42 @@ def evaluate(saved: SavedRun[Settings], data: Path) -> dict[str, float]:
 
 
 def load_classifier(
-    saved: SavedRun[Settings], first_texts: Sequence[str], source: Path
+    saved: SavedRun[Settings], source: Path
 ) -> Callable[[Sequence[str]], np.ndarray]:
     """A function from texts to the logarithms of their classes' probabilities."""
-    from .device import use_device
-
-    use_device()  # Before MindNLP is imported.
-
-    from .batches import Examples
-    from .model import load
-    from .scoring import log_probabilities
-    from .tokens import encode, require_english
-
-    model, tokenizer = load(saved.model)
-    if saved.settings.model != "small":
-        require_english(tokenizer, first_texts, source)
-    max_tokens, tail_share = saved.settings.max_tokens, saved.settings.tail_share
+    use_device()
+    fast.make_room_for_kernels()
+    model, tokenizer = fast.accelerate(load(saved.model)), load_tokenizer(saved.model)
+    latest: deque[np.ndarray] = deque(maxlen=TEXTS_AT_ONCE)
 
     def answer(texts: Sequence[str]) -> np.ndarray:
-        encoded = encode(tokenizer, texts, max_tokens, tail_share)
-        return log_probabilities(model, Examples.of_tokens(encoded, max_tokens))
+        examples = encode(tokenizer, texts, saved.settings.max_tokens, saved.settings.tail_share)
+        if saved.settings.model != "small":
+            latest.extend(examples.ids)
+            require_english(tokenizer, latest, source)
+        return log_probabilities(model, examples)
 
     return answer
+
+
+def log_probabilities(
+    model: Classifier,
+    examples: Examples,
+    advance: Callable[[int], None] = lambda count: None,
+    team: Team = ALONE,
+) -> np.ndarray:
+    """A row for each text, in the texts' order, and a column for each class."""
+    model.set_train(False)
+    logits = np.empty((len(examples), model.num_labels))
+    logits_of = partial(classify, model)
+    for rows, answers in hardware.scored_batches(examples, logits_of, model.num_labels, team):
+        logits[rows] = answers
+        advance(len(rows))
+    return log_softmax(logits, axis=1)
+
+
+def metrics(part: str, answers: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    return {
+        f"{part}_accuracy": float(np.mean(answers.argmax(axis=1) == labels)),
+        f"{part}_loss": -float(answers[np.arange(len(labels)), labels].mean()),
+    }

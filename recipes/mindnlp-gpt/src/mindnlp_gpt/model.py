@@ -1,35 +1,45 @@
-"""MindNLP's GPTForSequenceClassification: make one, run it from any layer up, save and load it."""
+"""The model: make it, freeze its lower layers, save it and load it."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
-import mindspore
 from mindnlp.transformers import GPTConfig, GPTForSequenceClassification
-from mindspore import Tensor, ops
+from mindspore import Tensor, nn
 from safetensors.numpy import save_file
 
-from .device import Array
-from .fast.cells import FastBlock, accelerate, make_room_for_kernels
+from pinbook_shared.errors import InputError
+
 from .settings import LAYERS, POSITIONS, Settings
-from .tokens import load_tokenizer, save_tokenizer
-
-Model: TypeAlias = GPTForSequenceClassification
-DEFAULTS = Settings()
 
 
-def small_model(tokenizer: Any, classes: Sequence[str], settings: Settings) -> Model:
-    make_room_for_kernels()
+class Classifier(GPTForSequenceClassification):
+    """`transformer` gives each token a vector, and `score` reads the class from that of <eos>.
+
+    Training, `predict` and `evaluate` all make this class, so make your changes here. Replace
+    layers in `__init__`, or write a `construct` whose result has `logits`, as the parent's does.
+    """
+
+    def __init__(self, config: GPTConfig) -> None:
+        super().__init__(config)
+
+
+def classify(model: Classifier, ids: Tensor, mask: Tensor) -> Tensor:
+    """The logits: a row for each text, and a column for each class."""
+    return model(ids, attention_mask=mask).logits
+
+
+def small_model(tokenizer: Any, classes: Sequence[str], settings: Settings) -> Classifier:
     shape = {"n_layer": LAYERS["small"], "n_embd": 64, "n_head": 2, "n_positions": POSITIONS}
     config = GPTConfig(vocab_size=len(tokenizer), **shape)
-    return for_training(Model(for_task(config, tokenizer, classes, settings.dropout)), settings)
+    return Classifier(for_task(config, tokenizer, classes, settings.dropout))
 
 
 def pretrained_model(
-    folder: Path, tokenizer: Any, classes: Sequence[str], settings: Settings = DEFAULTS
-) -> Model:
-    config = for_task(load_config(folder), tokenizer, classes, settings.dropout)
-    model = load_weights(folder, config)
+    folder: Path, tokenizer: Any, classes: Sequence[str], dropout: float = Settings.dropout
+) -> Classifier:
+    config = for_task(read_config(folder), tokenizer, classes, dropout)
+    model, _ = read_weights(folder, config)
     known = model.config.vocab_size
     embedding = model.resize_token_embeddings(len(tokenizer)).weight
     # Frozen layers must make sense of the new tokens. They start as the average one, and <eos> as
@@ -38,12 +48,7 @@ def pretrained_model(
     vectors[known:] = vectors[:known].mean(axis=0)
     vectors[tokenizer.eos_token_id] = vectors[tokenizer.encode("very")[-1]]
     embedding.set_data(Tensor(vectors))
-    return for_training(model, settings)
-
-
-def for_training(model: Model, settings: Settings) -> Model:
-    """The CPU kernels know only float32. Otherwise, and on a card, MindNLP's own blocks run."""
-    return accelerate(model) if settings.precision == "float32" else model
+    return model
 
 
 def for_task(
@@ -58,68 +63,60 @@ def for_task(
     return config
 
 
-def load_config(folder: Path) -> GPTConfig:
-    return GPTConfig.from_json_file(folder / "config.json")
-
-
-def load_weights(folder: Path, config: GPTConfig) -> Model:
-    make_room_for_kernels()
-    # Asking for the loading report keeps MindNLP from warning that the classifier is new.
-    model, report = Model.from_pretrained(
-        folder, config=config, use_safetensors=True, output_loading_info=True
-    )
-    if missing := set(report["missing_keys"]) - {"score.weight"}:
-        raise RuntimeError(f"the weights in {folder} have no {min(missing)}")
-    model.config.name_or_path = ""
-    return model
-
-
-def save(model: Model, tokenizer: Any, folder: Path) -> None:
-    """In the layout that `from_pretrained` reads, in MindNLP and in Hugging Face transformers."""
-    weights = {name: value.asnumpy() for name, value in model.parameters_and_names()}
-    save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
-    model.config.to_json_file(folder / "config.json")
-    save_tokenizer(tokenizer, folder)
-
-
-def load(folder: Path) -> tuple[Model, Any]:
-    return accelerate(load_weights(folder, load_config(folder))), load_tokenizer(folder)
-
-
-def freeze(model: Model, layers: int) -> None:
-    """Stop training the lowest layers, and with them the embeddings."""
+def lower_cells(model: Classifier, layers: int) -> list[nn.Cell]:
+    """The lowest layers and, if there are any, the embeddings under them."""
     gpt = model.transformer
-    for cell in [gpt.tokens_embed, gpt.positions_embed, *list(gpt.h)[:layers]] if layers else []:
+    cells = [gpt.tokens_embed, gpt.positions_embed, gpt.drop, *list(gpt.h)[:layers]]
+    return cells if layers else []
+
+
+def freeze(model: Classifier, layers: int) -> None:
+    for cell in lower_cells(model, layers):
         for parameter in cell.get_parameters():
             parameter.requires_grad = False
 
 
-def hidden_states(model: Model, inputs: Array, mask: Array, first_layer: int, stop: int) -> Tensor:
-    """What layer `stop` receives, given what `first_layer` does."""
-    gpt, hidden, padding = model.transformer, as_tensor(inputs), additive(mask)
-    if first_layer == 0:
-        positions = gpt.position_ids[: mask.shape[1]]
-        hidden = gpt.drop(gpt.tokens_embed(hidden) + gpt.positions_embed(positions))
-    for layer in range(first_layer, stop):
-        hidden = gpt.h[layer](hidden, padding)[0]
-    return hidden
+def set_training(model: Classifier, frozen_layers: int) -> None:
+    """Turn dropout on, except in the frozen layers."""
+    model.set_train(True)
+    for cell in lower_cells(model, frozen_layers):
+        cell.set_train(False)
 
 
-def classify(model: Model, inputs: Array, mask: Array, first_layer: int = 0) -> Tensor:
-    """The logits of `model(inputs, mask)`. They are read at <eos>, which has seen all the text."""
-    top = model.config.n_layer - 1
-    hidden, block = hidden_states(model, inputs, mask, first_layer, top), model.transformer.h[top]
-    if isinstance(block, FastBlock):
-        return model.score(block.at_last_tokens(hidden, additive(mask)))
-    last = as_tensor(mask.sum(axis=1) - 1).astype(mindspore.int32)
-    return model.score(ops.gather(block(hidden, additive(mask))[0], last, 1, batch_dims=1))
+def save(model: Classifier, folder: Path) -> None:
+    """In the layout that `from_pretrained` reads, in MindNLP and in Hugging Face transformers."""
+    weights = {name: value.asnumpy() for name, value in model.parameters_and_names()}
+    save_file(weights, folder / "model.safetensors", metadata={"format": "pt"})
+    model.config.to_json_file(folder / "config.json")
 
 
-def additive(mask: Array) -> Tensor:
-    """The mask as MindNLP's blocks take it: added to the scores of attention."""
-    return as_tensor(((mask - 1) * 1e4).astype("float32").reshape(len(mask), 1, 1, -1))
+def load(folder: Path) -> Classifier:
+    model, unmatched = read_weights(folder, read_config(folder))
+    if unmatched:
+        raise another_model(folder, min(unmatched))
+    return model
 
 
-def as_tensor(values: Array) -> Tensor:
-    """A card is handed tensors that are already there, and the CPU is handed arrays."""
-    return values if isinstance(values, Tensor) else Tensor(values)
+def read_config(folder: Path) -> GPTConfig:
+    return GPTConfig.from_json_file(folder / "config.json")
+
+
+def read_weights(folder: Path, config: GPTConfig) -> tuple[Classifier, list[str]]:
+    """The model, and the names of the weights that only it has, or only the file."""
+    try:
+        model, report = Classifier.from_pretrained(
+            folder, config=config, use_safetensors=True, output_loading_info=True
+        )
+    except RuntimeError as error:
+        if not str(error).startswith("The shape of parameter `"):
+            raise
+        raise another_model(folder, str(error).split("`")[1].split()[0]) from error
+    model.config.name_or_path = ""
+    return model, [*report["missing_keys"], *report["unexpected_keys"]]
+
+
+def another_model(saved: Path, weight: str) -> InputError:
+    return InputError(
+        f"{saved} does not fit the model in model.py: they differ in {weight}. "
+        "Undo the change to model.py, or train a new run"
+    )

@@ -9,8 +9,9 @@ from mindspore.dataset import Dataset, GeneratorDataset
 
 from pinbook_shared.data import LabelledText
 
-from .batches import Examples, in_batches, shuffled_batches
+from .batches import in_batches, shuffled_batches
 from .data import split_texts
+from .hardware import padded
 from .tokens import encode
 
 
@@ -33,14 +34,14 @@ def process_dataset(
     if None in (tokenizer.bos_token, tokenizer.eos_token, tokenizer.pad_token):
         raise ValueError("add bos_token, eos_token and pad_token with add_special_tokens first")
     whole = read_rows(dataset)
-    examples = Examples.of_tokens(encode(tokenizer, whole.texts, max_seq_len), max_seq_len)
+    examples = encode(tokenizer, whole.texts, max_seq_len)
     in_order = in_batches(np.arange(len(whole)), batch_size)
     epochs = itertools.count()
 
     def batches() -> Iterator[tuple[np.ndarray, ...]]:
         epoch = next(epochs)
         for rows in shuffled_batches(len(whole), batch_size, seed, epoch) if shuffle else in_order:
-            yield *examples.batch(rows, tokenizer.pad_token_id), whole.labels[rows].astype(np.int32)
+            yield *padded(examples, rows), whole.labels[rows].astype(np.int32)
 
     return GeneratorDataset(batches, ["input_ids", "attention_mask", "labels"], shuffle=False)
 

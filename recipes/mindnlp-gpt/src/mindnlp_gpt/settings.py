@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from pinbook_shared.errors import InputError
-from pinbook_shared.run import Neutral
+from pinbook_shared.run import NeedsLabels, Neutral, TrainingOnly
 
 Count = Annotated[int, Meta(gt=0)]
 LAYERS = {"small": 2, "openai-gpt": 12}
@@ -18,7 +18,7 @@ class Settings:
     model: Literal["small", "openai-gpt"] = "small"
     """A two-layer GPT that starts from nothing, or the pretrained one, which reads English."""
     frozen_layers: Annotated[int, Meta(ge=0)] = 0
-    """Lower layers that are computed once and not trained. If any, the embeddings are too."""
+    """Lower layers that are not trained. If there are any, the embeddings are not either."""
     max_tokens: Annotated[int, Meta(ge=3, le=POSITIONS)] = 128
     """The longest input, <bos> and <eos> included."""
     tail_share: Annotated[float, Meta(ge=0, le=1)] = 0.5
@@ -41,16 +41,20 @@ class Settings:
     """Test on a sample of this many texts, the same for every seed."""
     text_column: Annotated[str | None, Neutral] = None
     """The table's column of texts, if its name is not a usual one."""
-    label_column: Annotated[str | None, Neutral] = None
+    label_column: Annotated[str | None, Neutral, NeedsLabels] = None
     """The table's column of labels, if its name is not a usual one."""
-    log_every: Annotated[Count, Neutral] = 10
+    encoding: Annotated[str | None, Neutral] = None
+    """The encoding of text files that are not UTF-8, such as gbk. By default it is detected."""
+    log_every: Annotated[Count, Neutral, TrainingOnly] = 10
     """Steps between two points of the loss curve."""
-    checkpoint_every: Annotated[Count, Neutral] = 100
+    checkpoint_every: Annotated[Count, Neutral, TrainingOnly] = 100
     """Steps between two checkpoints. The end of each epoch has one as well."""
     dropout: Annotated[float, Meta(ge=0, lt=1)] = 0.1
     """The rate for the embeddings, the weights of attention and each layer's two updates."""
     precision: Literal["float32", "float16"] = "float32"
-    """Of training's matrix products. Weights, frozen layers and all scoring stay float32."""
+    """Of training's matrix products. The weights and all scoring stay float32."""
+    deterministic: Annotated[bool, Neutral, TrainingOnly] = True
+    """On a card, MindSpore's mode that gives the same results each time. False may be faster."""
 
     def __post_init__(self) -> None:
         if self.frozen_layers >= LAYERS[self.model]:

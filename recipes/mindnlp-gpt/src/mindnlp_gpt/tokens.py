@@ -12,6 +12,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 
 from pinbook_shared.errors import InputError
 
+from .batches import Examples
 from .settings import POSITIONS
 
 SPECIAL_TOKENS = {"bos_token": "<bos>", "eos_token": "<eos>", "pad_token": "<pad>"}
@@ -51,7 +52,7 @@ def clean(text: str) -> str:
 
 def encode(
     tokenizer: Any, texts: Sequence[str], max_tokens: int, tail_share: float = 0.0
-) -> list[np.ndarray]:
+) -> Examples:
     """A text that is too long loses its middle: reviewers often give their verdict at the end."""
     room = max_tokens - 2
     tail = round(room * tail_share)
@@ -63,17 +64,17 @@ def encode(
             if len(ids) > room:
                 ids = ids[: room - tail] + ids[len(ids) - tail :]
             encoded.append(np.array([bos, *ids, eos], np.int32))
-    return encoded
+    return Examples(encoded, tokenizer.pad_token_id, max_tokens)
 
 
-def require_english(tokenizer: Any, texts: Sequence[str], source: object) -> None:
+def require_english(tokenizer: Any, encoded: Iterable[np.ndarray], source: object) -> None:
     """The pretrained model would still give an answer for texts that it cannot spell."""
-    ids = np.concatenate([each[1:-1] for each in encode(tokenizer, texts[:1000], 256)])
+    ids = np.concatenate([each[1:-1] for each in encoded])
     unknown = np.count_nonzero(ids == tokenizer.unk_token_id) / max(len(ids), 1)
     if unknown > MOST_UNKNOWN:
         raise InputError(
             f"{source}: openai-gpt knows only English, and cannot read {unknown:.0%} of these "
-            "texts' tokens. The quick profile learns its vocabulary from the data."
+            "texts' tokens. Train without --profile, and the vocabulary is learned from the data."
         )
 
 

@@ -1,114 +1,155 @@
-"""Swap the kernels into a MindNLP GPT. Its parameters, their names and its `construct` stay."""
+"""Let the kernels stand in for a MindNLP GPT's blocks, and for its whole classifier."""
 
+import inspect
 from collections.abc import Sequence
-from contextlib import suppress
+from types import MethodType
 from typing import Any
 
 import mindspore
 import numpy as np
-from mindnlp.transformers.models.gpt.modeling_gpt import Block
-from mindspore import Tensor, nn
+from mindnlp.transformers.modeling_outputs import SequenceClassifierOutput
+from mindnlp.transformers.models.gpt.modeling_gpt import Block, GPTForSequenceClassification
+from mindspore import Tensor, nn, ops
 
-from pinbook_shared.run.identity import usable_cores
-
-from .machine import keep_freed_memory
+from .machine import make_room_for_kernels
 from .operators import AddAndNorm, CausalAttention, Dropout, Dropping, Gelu, Linear, Pack, Unpack
+from .stock import has_own_methods, is_stock_block, is_stock_classifier, stands_in_for
 
-
-class SeededDropout(nn.Cell):
-    """Dropout whose masks follow from `seed_dropout`, so that a resumed run draws the same."""
-
-    def __init__(self, p: float) -> None:
-        super().__init__()
-        self.p = float(p)
-        self.random = np.random.default_rng(mindspore.get_seed())
-
-    def draw(self) -> Dropping:
-        return (self.p, int(self.random.integers(2**32))) if self.training else (0.0, 0)
-
-    def construct(self, x: Tensor) -> Tensor:
-        return Dropout.apply(x, self.draw()) if self.training else x
-
-
-class FastBlock(Block):
-    """MindNLP's block, computed for the real tokens alone. Padding comes out as zeros."""
-
-    def construct(
-        self,
-        x: Tensor,
-        attention_mask: Tensor | None = None,
-        head_mask: Tensor | None = None,
-        output_attentions: bool = False,
-    ) -> list[Tensor]:
-        if head_mask is not None or output_attentions or x.dtype != mindspore.float32:
-            return super().construct(x, attention_mask, head_mask, output_attentions)
-        real = real_tokens(x, attention_mask)
-        return [Unpack.apply(self.transform(x, real, real), real)]
-
-    def at_last_tokens(self, x: Tensor, attention_mask: Tensor) -> Tensor:
-        """The output at each text's last token, which is all that a classifier reads."""
-        real = real_tokens(x, attention_mask)
-        last = real & (real.cumsum(axis=1) == real.sum(axis=1, keepdims=True))
-        return self.transform(x, real, last)
-
-    def transform(self, x: Tensor, real: np.ndarray, wanted: np.ndarray) -> Tensor:
-        attn, mlp, last_only = self.attn, self.mlp, wanted is not real
-        tokens = Pack.apply(x, real)
-        layout = real.sum(axis=1).cumsum(), attn.n_head, last_only
-        mixed = CausalAttention.apply(linear(attn.c_attn, tokens), layout, attn.attn_dropout.draw())
-        tokens = Pack.apply(x, wanted) if last_only else tokens
-        tokens = add_and_norm(self.ln_1, tokens, linear(attn.c_proj, mixed), attn.resid_dropout)
-        update = linear(mlp.c_proj, Gelu.apply(linear(mlp.c_fc, tokens)))
-        return add_and_norm(self.ln_2, tokens, update, mlp.dropout)
-
-
-def real_tokens(x: Tensor, additive_mask: Tensor | None) -> np.ndarray:
-    if additive_mask is None:
-        return np.ones(x.shape[:2], bool)
-    return additive_mask.asnumpy().reshape(x.shape[:2]) == 0
-
-
-def linear(layer: nn.Cell, x: Tensor) -> Tensor:
-    return Linear.apply(x, layer.weight, layer.bias)
-
-
-def add_and_norm(norm: nn.Cell, x: Tensor, update: Tensor, dropout: SeededDropout) -> Tensor:
-    return AddAndNorm.apply(x, update, norm.weight, norm.bias, norm.epsilon, dropout.draw())
-
-
-def make_room_for_kernels() -> None:
-    """MindSpore's threads wait by spinning, on the cores that the kernels need.
-
-    This holds for the whole process, and has its full effect only before the first operator runs.
-    """
-    if mindspore.get_context("device_target") == "CPU":
-        keep_freed_memory()
-        mindspore.runtime.launch_blocking()
-        with suppress(RuntimeError):  # They can be chosen only once.
-            mindspore.runtime.dispatch_threads_num(1)
-        with suppress(RuntimeError):
-            mindspore.device_context.cpu.op_tuning.threads_num(max(usable_cores() // 2, 1))
+_CLASSIFIER_TAKES = inspect.signature(GPTForSequenceClassification.construct)
+_random = np.random.default_rng()
 
 
 def accelerate(model: Any) -> Any:
     """Make a MindNLP GPT fast on a CPU, in place, and return it. On other devices it stays."""
-    if mindspore.get_context("device_target") != "CPU" or model.config.afn != "gelu":
+    if mindspore.get_context("device_target") != "CPU":
         return model
     make_room_for_kernels()
-    for _, cell in list(model.cells_and_names()):
-        if type(cell) is Block:
-            object.__setattr__(cell, "__class__", FastBlock)
-        for name, child in cell.name_cells().items():
-            if isinstance(child, nn.Dropout):
-                setattr(cell, name, SeededDropout(child.p).set_train(child.training))
-    seed_dropout(model, mindspore.get_seed())
+    for _, cell in model.cells_and_names():
+        for kind, stand_in in (
+            (Block, fast_block),
+            (GPTForSequenceClassification, fast_classifier),
+        ):
+            if has_own_methods(cell, kind):
+                cell.construct = MethodType(stand_in, cell)
+    _seed_kernels(mindspore.get_seed())
     return model
 
 
-def seed_dropout(model: Any, seed: Sequence[int] | int | None) -> None:
-    random = np.random.default_rng(seed)
-    seeded = [cell for _, cell in model.cells_and_names() if isinstance(cell, SeededDropout)]
-    for cell in seeded:
-        cell.random = random
-    if not seeded:  # MindNLP's own dropout follows MindSpore's seed.
-        mindspore.set_seed(int(random.integers(1, 2**31)))
+def seed_dropout(seed: Sequence[int]) -> None:
+    """Both the kernels' masks and MindSpore's own."""
+    _seed_kernels(seed)
+    mindspore.set_seed(int(np.random.default_rng(seed).integers(1, 2**31)))
+
+
+def _seed_kernels(seed: Sequence[int] | int | None) -> None:
+    _random.bit_generator.state = np.random.PCG64(seed).state
+
+
+@stands_in_for(Block)
+def fast_block(
+    block: Block,
+    x: Tensor,
+    attention_mask: Tensor | None = None,
+    head_mask: Tensor | None = None,
+    output_attentions: bool = False,
+) -> list[Tensor]:
+    """The padding is computed too, since whoever calls a block may read it."""
+    lengths = _unmasked_lengths(x, attention_mask)
+    plain = head_mask is not None or output_attentions or x.dtype != mindspore.float32
+    if plain or lengths is None or not is_stock_block(block, x.shape[1]):
+        return type(block).construct(block, x, attention_mask, head_mask, output_attentions)
+    every = np.ones(x.shape[:2], bool)
+    tokens = transform(block, Pack.apply(x, every), every.sum(axis=1).cumsum(), lengths)
+    return [Unpack.apply(tokens, every)]
+
+
+@stands_in_for(GPTForSequenceClassification)
+def fast_classifier(model: Any, *arguments: Any, **options: Any) -> Any:
+    """It skips what the logits do not depend on: padding, and most of the top block."""
+    given = _CLASSIFIER_TAKES.bind(model, *arguments, **options).arguments
+    given = {name: each for name, each in given.items() if each is not None and name != "self"}
+    ids, mask, labels = (
+        given.pop(name, None) for name in ("input_ids", "attention_mask", "labels")
+    )
+    lengths = None if given or not _gives_only_logits(model, labels) else _lengths(model, ids, mask)
+    if lengths is None or not is_stock_classifier(model, ids.shape[1]):
+        return type(model).construct(model, *arguments, **options)
+
+    gpt, stored = model.transformer, vars(model).get("stored_states")
+    found = stored.find(ids.asnumpy(), lengths) if stored else None
+    tokens, first = (embed(gpt, ids, lengths), 0) if found is None else (found, stored.layers)
+    *lower, top = list(gpt.h)[first:]
+    for block in lower:
+        tokens = transform(block, tokens, lengths.cumsum(), lengths)
+    logits = model.score(transform(top, tokens, lengths.cumsum(), lengths, last_only=True))
+    loss = None if labels is None else ops.cross_entropy(logits, labels.view(-1))
+    return SequenceClassifierOutput(loss=loss, logits=logits)
+
+
+def embed(gpt: nn.Cell, ids: Tensor, lengths: np.ndarray) -> Tensor:
+    """What the first block gets: the real tokens of all texts, one in each row."""
+    hidden = gpt.tokens_embed(ids) + gpt.positions_embed(gpt.position_ids[: ids.shape[1]])
+    if gpt.drop.training:
+        hidden = Dropout.apply(hidden, _draw(gpt.drop))
+    return Pack.apply(hidden, np.arange(ids.shape[1]) < lengths[:, None])
+
+
+def transform(
+    block: Block, tokens: Tensor, ends: np.ndarray, lengths: np.ndarray, last_only: bool = False
+) -> Tensor:
+    """One block, on texts that end at the rows `ends`. Only `lengths` of each are attended to."""
+    attn, mlp = block.attn, block.mlp
+    layout = ends, lengths, attn.n_head, last_only
+    mixed = CausalAttention.apply(_linear(attn.c_attn, tokens), layout, _draw(attn.attn_dropout))
+    if last_only:
+        tokens = Pack.apply(tokens, np.isin(np.arange(ends[-1]), ends - 1))
+    tokens = _add_and_norm(block.ln_1, tokens, _linear(attn.c_proj, mixed), attn.resid_dropout)
+    update = _linear(mlp.c_proj, Gelu.apply(_linear(mlp.c_fc, tokens)))
+    return _add_and_norm(block.ln_2, tokens, update, mlp.dropout)
+
+
+def _linear(layer: nn.Cell, x: Tensor) -> Tensor:
+    return Linear.apply(x, layer.weight, layer.bias)
+
+
+def _add_and_norm(norm: nn.Cell, x: Tensor, update: Tensor, dropout: nn.Cell) -> Tensor:
+    epsilon = norm.layer_norm.epsilon
+    return AddAndNorm.apply(x, update, norm.weight, norm.bias, epsilon, _draw(dropout))
+
+
+def _draw(dropout: nn.Cell) -> Dropping:
+    return (float(dropout.p), int(_random.integers(2**32))) if dropout.training else (0.0, 0)
+
+
+def _gives_only_logits(model: Any, labels: Tensor | None) -> bool:
+    """And with labels, their cross-entropy."""
+    config = model.config
+    if config.output_attentions or config.output_hidden_states or not config.use_return_dict:
+        return False
+    return labels is None or (
+        config.problem_type in (None, "single_label_classification")
+        and labels.dtype in (mindspore.int32, mindspore.int64)
+        and model.num_labels > 1
+    )
+
+
+def _lengths(model: Any, ids: Tensor | None, mask: Tensor | None) -> np.ndarray | None:
+    """Those of the texts, if the ids and the mask agree that all padding is on the right."""
+    if ids is None or mask is None or ids.ndim != 2 or model.config.pad_token_id is None:
+        return None
+    real = ids.asnumpy() != model.config.pad_token_id
+    return _leading(real) if np.array_equal(real, mask.asnumpy()) else None
+
+
+def _unmasked_lengths(x: Tensor, additive_mask: Tensor | None) -> np.ndarray | None:
+    if additive_mask is None:
+        return np.full(len(x), x.shape[1])
+    if additive_mask.shape != (len(x), 1, 1, x.shape[1]):
+        return None
+    added = additive_mask.asnumpy()[:, 0, 0]
+    return _leading(added == 0) if (added[added != 0] < -1e9).all() else None
+
+
+def _leading(real: np.ndarray) -> np.ndarray | None:
+    """How many tokens of each text are real, if there are some, and they all come first."""
+    return real.sum(axis=1) if real[:, 0].all() and (real[:, 1:] <= real[:, :-1]).all() else None

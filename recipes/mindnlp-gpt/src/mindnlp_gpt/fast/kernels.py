@@ -147,14 +147,14 @@ def add_and_norm_backward(
 
 
 @helper
-def attention_weights(queries: ndarray, keys: ndarray, weights: ndarray) -> None:
-    """Causal softmax. The queries belong to the last tokens among the keys."""
+def attention_weights(queries: ndarray, keys: ndarray, before: int, weights: ndarray) -> None:
+    """Causal softmax. `before` of the text's tokens come before the first query."""
     count, seen = len(queries), len(keys)
     multiply(queries, keys.T, weights[:count, :seen], 1 / math.sqrt(keys.shape[1]), 0.0)
     # Whole vectors, with the future masked, are faster than a shorter row with a scalar tail.
     padded = -(-seen // QUERIES) * QUERIES
     for row in range(count):
-        scores, past = weights[row], int32(seen - count + row + 1)
+        scores, past = weights[row], int32(min(before + row + 1, seen))
         largest, total = scores[0], ZERO
         for i in range(padded):
             largest = max(largest, scores[i] if int32(i) < past else float32(-1e30))
@@ -170,7 +170,7 @@ def attention(
     part: int,
     parts: int,
     qkv: ndarray,
-    layout: tuple[ndarray, int, bool],
+    layout: tuple[ndarray, ndarray, int, bool],
     dropping: tuple[float, int],
     out: ndarray,
     qkv_grad: ndarray,
@@ -180,7 +180,7 @@ def attention(
     If `qkv_grad` is not empty this is the backward pass, and `out` holds the result's gradient.
     It works the weights out again, which is cheaper than keeping them.
     """
-    (ends, heads, last_only), (rate, seed) = layout, dropping
+    (ends, lengths, heads, last_only), (rate, seed) = layout, dropping
     width = qkv.shape[1] // 3
     size, longest = width // heads, ends[0]
     for text in range(1, len(ends)):
@@ -198,17 +198,18 @@ def attention(
         )
         for first in range(end - 1 if last_only else start, end, QUERIES):
             stop = min(first + QUERIES, end)
-            count, seen = stop - first, stop - start
-            queries, keys, values = qkv[first:stop, q], qkv[start:stop, k], qkv[start:stop, v]
+            count, seen = stop - first, min(stop - start, lengths[text])
+            past = slice(start, start + seen)
+            queries, keys, values = qkv[first:stop, q], qkv[past, k], qkv[past, v]
             result = out[text : text + 1, q] if last_only else out[first:stop, q]
-            attention_weights(queries, keys, weights)
+            attention_weights(queries, keys, first - start, weights)
             for row in range(count if rate else 0):
                 drop(weights[row, :seen], kept[row], rate, seed, (first + row) * heads + head)
             if not len(qkv_grad):
                 multiply(kept[:count, :seen], values, result, 1.0, 0.0)
                 continue
 
-            multiply(kept[:count, :seen].T, result, qkv_grad[start:stop, v], 1.0, 1.0)
+            multiply(kept[:count, :seen].T, result, qkv_grad[past, v], 1.0, 1.0)
             multiply(result, values.T, grads[:count, :seen], 1.0, 0.0)
             for row in range(count):
                 along = ZERO
@@ -219,4 +220,4 @@ def attention(
                     grads[row, i] -= weights[row, i] * along
             scale = 1 / math.sqrt(size)
             multiply(grads[:count, :seen], keys, qkv_grad[first:stop, q], scale, 0.0)
-            multiply(grads[:count, :seen].T, queries, qkv_grad[start:stop, k], scale, 1.0)
+            multiply(grads[:count, :seen].T, queries, qkv_grad[past, k], scale, 1.0)

@@ -5,11 +5,13 @@ import os
 import platform
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import llvmlite.binding
+import mindspore
 import numba
 import numpy as np
 from numba.core import cgutils
@@ -108,7 +110,21 @@ def share(part: int, parts: int, count: int) -> tuple[int, int]:
     return count * part // parts, count * (part + 1) // parts
 
 
-def keep_freed_memory() -> None:
+def make_room_for_kernels() -> None:
+    """MindSpore's threads wait by spinning, on the cores that the kernels need.
+
+    This holds for the whole process, and has its full effect only before the first operator runs.
+    """
+    if mindspore.get_context("device_target") == "CPU":
+        _keep_freed_memory()
+        mindspore.runtime.launch_blocking()
+        with suppress(RuntimeError):  # They can be chosen only once.
+            mindspore.runtime.dispatch_threads_num(1)
+        with suppress(RuntimeError):
+            mindspore.device_context.cpu.op_tuning.threads_num(max(usable_cores() // 2, 1))
+
+
+def _keep_freed_memory() -> None:
     """glibc hands large arrays back to the system, which must then clear them for the next step."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3

@@ -14,6 +14,8 @@ from .machine import in_parallel
 
 # Dropout's rate, and the seed of its mask.
 Dropping = tuple[float, int]
+# Where each text ends, its length without padding, the heads, and whether only last tokens ask.
+Layout = tuple[np.ndarray, np.ndarray, int, bool]
 # A rough cost of one element, in the floating-point operations of a matrix product.
 ELEMENT = 100
 NO_BIAS = np.empty(0, np.float32)
@@ -118,13 +120,9 @@ class AddAndNorm(Function):
 
 
 class CausalAttention(Function):
-    """`layout` is where each text ends, the number of heads, and whether only last tokens ask."""
-
     @staticmethod
-    def forward(
-        saved: Any, qkv: Tensor, layout: tuple[np.ndarray, int, bool], dropping: Dropping
-    ) -> Tensor:
-        ends, _, last_only = layout
+    def forward(saved: Any, qkv: Tensor, layout: Layout, dropping: Dropping) -> Tensor:
+        ends, _, _, last_only = layout
         saved.inputs = array(qkv), layout, dropping
         out = empty(len(ends) if last_only else qkv.shape[0], qkv.shape[1] // 3)
         in_parallel(kernels.attention, ELEMENT * qkv.size, *saved.inputs, out, NO_GRADIENT)
