@@ -60,7 +60,7 @@ def load(settings: Settings, run: Run) -> Data:
             "train on. Raise train_limit, or lower validation_share."
         )
     sizes = {f"{name}_texts": len(part) for name, part in parts.items()}
-    run.identify_data(data.fingerprint, classes=data.classes, **sizes)
+    run.identify_data(data.fingerprint, classes=data.classes, copies=data.copies, **sizes)
     run.mark_seen(chain(parts["train"].identities(), parts["validation"].identities()))
     return Data(parts, data.classes)
 
