@@ -1,6 +1,6 @@
 """MatGraphDataset and GraphLoader beside InMemoryDataset and PyG's DataLoader.
 
-Both sides read the same .mat files. PyG's side is the tutorial's class, repaired (lesson.py).
+Both sides read the same .mat files. PyG's side is the tutorial's class, as the lesson repairs it.
 """
 
 import tempfile
@@ -21,9 +21,9 @@ from pinbook_shared.console import note
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import remove
 from pyg_inmemory import GraphLoader, MatGraphDataset, Settings, recipe
-from pyg_inmemory.comparison import as_in_the_tutorial, best_seconds, exhaust
-from pyg_inmemory.hardware import Share, Team, describe, find_device
-from pyg_inmemory.lesson import InMemoryGraphs
+from pyg_inmemory.comparison import InMemoryGraphs, as_in_the_tutorial, best_seconds, exhaust
+from pyg_inmemory.hardware import Hardware, Share
+from pyg_inmemory.hardware.devices import describe, find_device
 from pyg_inmemory.mat.files import RawFiles
 from pyg_inmemory.sources import open_graphs
 from pyg_inmemory.sources.writing import Variables, write_mat_files
@@ -149,14 +149,15 @@ def with_edge_attributes(dataset: InMemoryDataset) -> InMemoryDataset:
 def time_training(root: Path) -> Iterator[Row]:
     theirs, ours = (open_() for open_ in openers(root))
     count = TRAINING_NODES * len(ours) // len(ours.x)
-    size, team = BATCH_SIZES[0], Team(find_device())
-    settings = recipe.settings("tutorial", batch_size=size)
-    fit = Fit(ours[:count], ours[:count], ours.y.unique(), settings, seed=0, team=team)
+    size, device, classes = BATCH_SIZES[0], find_device(), ours.y.unique()
+    settings = recipe.settings("tutorial", batch_size=size, fixed_shapes=False)
+    fit = Fit(ours[:count], ours[:count], classes, settings, 0, Hardware(settings, device))
+    theirs._data.y = torch.searchsorted(classes, theirs._data.y)
     loader = DataLoader(theirs[:count], size, True)
     exhaust(loader)
 
     def with_pygs_loader() -> None:
-        fit.train_epoch((batch.to(team.device), Share(batch.num_graphs, 1)) for batch in loader)
+        fit.train_epoch((batch.to(device), Share(batch.num_graphs, 1)) for batch in loader)
 
     yield (
         size,

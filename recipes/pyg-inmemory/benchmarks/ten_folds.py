@@ -12,12 +12,11 @@ import time
 from pathlib import Path
 
 import click
-import torch
 
 from pinbook_shared.bench import print_table
 from pinbook_shared.console import note
 from pyg_inmemory import recipe
-from pyg_inmemory.hardware import Feed, Team, find_device
+from pyg_inmemory.hardware import Hardware, use_hardware
 from pyg_inmemory.inference import score
 from pyg_inmemory.sources import open_graphs
 from pyg_inmemory.training import Fit
@@ -29,20 +28,23 @@ EXISTING = click.Path(exists=True, path_type=Path)
 @click.argument("data", type=EXISTING)
 @click.argument("splits", type=EXISTING)
 def main(data: Path, splits: Path) -> None:
-    settings = recipe.settings("tutorial")
-    torch.set_num_threads(settings.threads)
-    team = Team(find_device())
-    dataset = open_graphs(data, settings).dataset
+    with use_hardware(recipe.settings("tutorial")) as hardware:
+        cross_validate(data, splits, hardware)
+
+
+def cross_validate(data: Path, splits: Path, hardware: Hardware) -> None:
+    dataset = open_graphs(data, hardware.settings).dataset
+    classes = dataset.y.unique()
     rows, accuracies = [], []
     for number, fold in enumerate(json.loads(splits.read_bytes()), start=1):
         started = time.process_time()
         (inner,) = fold["model_selection"]
         training, validation = dataset[inner["train"]], dataset[inner["validation"]]
-        fit = Fit(training, validation, dataset.y.unique(), settings, seed=0, team=team)
+        fit = Fit(training, validation, classes, hardware.settings, 0, hardware)
         for _ in fit.epochs():
             pass
-        test = Feed(dataset[fold["test"]], settings, team)
-        accuracies.append(score(fit.best_model(), test)["accuracy"])
+        test = hardware.feed(dataset[fold["test"]], classes)
+        accuracies.append(score(fit.best_model(), test, hardware)["accuracy"])
         seconds = round(time.process_time() - started)
         percentages = (f"{x:.1%}" for x in (fit.best["accuracy"], accuracies[-1]))
         rows.append((number, fit.best["epoch"], *percentages, seconds))

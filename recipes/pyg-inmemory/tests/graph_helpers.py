@@ -1,4 +1,5 @@
 from importlib import metadata
+from types import SimpleNamespace
 
 import matio
 import numpy as np
@@ -8,7 +9,8 @@ import torch
 from torch_geometric.data import InMemoryDataset
 from torch_geometric.data.data import BaseData
 
-from pyg_inmemory import MatGraphDataset
+from pyg_inmemory import MatGraphDataset, Settings
+from pyg_inmemory.data import load
 
 
 def path_graph(nodes=4, base=1, **changes):
@@ -57,8 +59,52 @@ def write(root, *graphs, version="v5"):
     return root
 
 
+TU = {
+    "A": "2, 1\n1, 2\n3, 3\n6, 4\n",
+    "graph_indicator": "1\n1\n1\n2\n2\n2\n3\n",
+    "graph_labels": "1\n-1\n1\n",
+    "node_labels": "0\n5\n0\n5\n5\n0\n0\n",
+    "node_attributes": "".join(f"{n}.5, 1\n" for n in range(7)),
+}
+
+
+def write_tu(folder, encoding="utf-8", newline="\n", **changes):
+    folder.mkdir(parents=True)
+    for part, text in (TU | changes).items():
+        if text is not None:
+            (folder / f"SET_{part}.txt").write_text(text, encoding=encoding, newline=newline)
+    return folder
+
+
 def read(root, *graphs, version="v5", **options):
     return MatGraphDataset(write(root, *graphs, version=version), **options)
+
+
+def cells(*values):
+    array = np.empty((1, len(values)), dtype=object)
+    for place, value in enumerate(values):
+        array[0, place] = value
+    return array
+
+
+def structs(*graphs):
+    array = np.empty((1, len(graphs)), dtype=[(name, object) for name in graphs[0]])
+    for place, graph in enumerate(graphs):
+        array[0, place] = tuple(graph.values())
+    return array
+
+
+def split_of(path, earlier=None, **settings):
+    """What `load` gives, and what it records. `earlier` is the record of a run that goes on."""
+    facts = dict(earlier or {})
+    run = SimpleNamespace(
+        data=lambda: path,
+        awaited_data=None,
+        record=SimpleNamespace(data=facts),
+        identify_data=lambda fingerprint, **more: facts.update(more, fingerprint=fingerprint),
+        mark_seen=lambda examples: None,
+    )
+    return load(Settings(**settings), run), facts
 
 
 def in_memory(graphs, kind=InMemoryDataset, **options):

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse
-from graph_helpers import path_graph, read, save, write
+from graph_helpers import path_graph, read, save, structs, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -41,11 +41,6 @@ def write_tu(folder, **changes):
     return folder
 
 
-def struct_array(*graphs):
-    rows = [tuple(graph.values()) for graph in graphs]
-    return np.array(rows, dtype=[(name, object) for name in graphs[0]])
-
-
 def test_too_large_a_file_is_refused_unread(tmp_path):
     write(tmp_path, path_graph(), path_graph())
     for path in (tmp_path / "raw" / "g2.mat", write_tu(tmp_path / "tu") / "SET_A.txt"):
@@ -55,10 +50,14 @@ def test_too_large_a_file_is_refused_unread(tmp_path):
 
 
 def test_a_compressed_file_is_refused_by_its_unpacked_size(tmp_path):
-    save(tmp_path / "g.mat", {}, "v7")
-    packed = zlib.compress(struct.pack("<II", 14, 3 << 30)).ljust(3 << 20, b"\0")
-    with (tmp_path / "g.mat").open("ab") as file:
-        file.write((struct.pack("<II", 15, len(packed)) + packed) * 3)
+    save(tmp_path / "g.mat", {"feature": 1, "edges": 1, "label": 1})
+    content = (tmp_path / "g.mat").read_bytes()
+    with (tmp_path / "g.mat").open("wb") as file:
+        file.write(content[:128])
+        for _, variable in scipy.io.matlab.varmats_from_mat(io.BytesIO(content)):
+            vast = struct.pack("<II", 14, 3 << 30) + variable.getvalue()[136:]
+            packed = zlib.compress(vast + np.random.default_rng(0).bytes(3 << 20), 0)
+            file.write(struct.pack("<II", 15, len(packed)) + packed)
     with pytest.raises(InputError, match=r"g\.mat is over the limit .* unpacked"):
         MatGraphDataset(tmp_path)
 
@@ -81,11 +80,18 @@ def test_a_small_v73_file_may_declare_a_vast_array(tmp_path):
         MatGraphDataset(tmp_path)
 
 
+def test_a_vast_variable_that_is_not_used_does_not_count(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 100_000)
+    for version in ("v7", "v7.3"):
+        graph = path_graph(raw_signal=np.zeros((1000, 100)))
+        assert len(read(tmp_path / version, graph, version=version)) == 1
+
+
 def test_too_many_nodes(tmp_path):
     nothing = scipy.sparse.csc_array((limits.MAX_NODES + 1, 1))
     for name, variables in {
         "features": path_graph(feature=nothing, pseudo=None),
-        "kernel": {"G": struct_array({"am": nothing}), "label": 1},
+        "kernel": {"G": structs({"am": nothing}), "label": 1},
     }.items():
         with pytest.raises(InputError, match=r"g1\.mat.* has 100,000,001 nodes, over the limit"):
             read(tmp_path / name, variables)
@@ -94,7 +100,7 @@ def test_too_many_nodes(tmp_path):
 def test_a_files_sparse_features_count_together(tmp_path):
     graph = path_graph(feature=scipy.sparse.csc_array((1 << 20, 1 << 10)), pseudo=None)
     with pytest.raises(InputError, match=r"g1\.mat \(graph 2\).* when dense"):
-        read(tmp_path, {"G": struct_array(graph, graph)})
+        read(tmp_path, {"G": structs(graph, graph)})
 
 
 def test_octaves_text_format_is_named(tmp_path):

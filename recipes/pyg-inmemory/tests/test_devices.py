@@ -1,7 +1,10 @@
 """Placement, fixed shapes and mixed precision: on the CPU, on the meta device, and on a card."""
 
 import copy
+import os
+import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -13,9 +16,11 @@ from torch_geometric.data import Batch, Data
 
 import pyg_inmemory
 from pinbook_shared.errors import InputError
+from pinbook_shared.run import read_record
 from pyg_inmemory import Settings, inference, training
-from pyg_inmemory.hardware import Feed, Team, find_device
-from pyg_inmemory.hardware.padding import pad
+from pyg_inmemory.hardware import Hardware
+from pyg_inmemory.hardware.devices import find_device, repeatably
+from pyg_inmemory.hardware.padding import SkipPadding, pad
 from pyg_inmemory.model import GIN
 from pyg_inmemory.training import Fit
 
@@ -29,8 +34,9 @@ def graphs(tmp_path_factory):
 
 
 def fit_on(graphs, device="cpu", **changes):
-    settings, team = replace(SMALL, **changes), Team(torch.device(device))
-    return Fit(graphs[:57], graphs[57:], graphs.y.unique(), settings, 0, team)
+    settings = replace(SMALL, **changes)
+    hardware = Hardware(settings, torch.device(device))
+    return Fit(graphs[:57], graphs[57:], graphs.y.unique(), settings, 0, hardware)
 
 
 def random_graph(nodes, edges):
@@ -64,11 +70,13 @@ def test_padding_changes_no_output_gradient_or_statistic(sizes, in_training):
     results = []
     for given in (batch, pad(batch, graphs=4)):
         twin = copy.deepcopy(model)
-        logits = twin(given)
-        loss = cross_entropy(logits, twin.targets(given))
+        with nullcontext() if given is batch else SkipPadding(given):
+            logits = twin(given)
+        loss = cross_entropy(logits, given.y)
         loss.backward()
         gradients = [parameter.grad for parameter in twin.parameters()]
-        results.append((logits[: len(sizes)], loss, gradients, twin.state_dict()))
+        statistics = [buffer for buffer in twin.buffers() if buffer.is_floating_point()]
+        results.append((logits[: len(sizes)], loss, gradients, statistics))
     torch.testing.assert_close(*results, rtol=1e-9, atol=1e-11)
 
 
@@ -77,7 +85,7 @@ def test_padded_batches_come_in_a_few_shapes():
     dataset = in_memory([random_graph(n, 2 * n) for n in torch.randint(5, 60, (1000,)).tolist()])
 
     def shapes(fixed):
-        feed = Feed(dataset, Settings(fixed_shapes=fixed), Team(), shuffle=True)
+        feed = Hardware(Settings(fixed_shapes=fixed)).feed(dataset, torch.arange(3), shuffle=True)
         return {(*batch.x.shape, *batch.edge_index.shape, *batch.y.shape) for batch, _ in feed}
 
     assert len(shapes(True)) <= 4
@@ -141,7 +149,7 @@ def test_a_checkpoint_resumes_exactly(graphs, precision):
         del state["scaler"]  # Release 0.1.0 wrote none.
     second.load_state_dict(state)
     assert list(second.epochs()) == expected[1:]
-    assert second.precision.scaler.state_dict() == whole.precision.scaler.state_dict()
+    assert second.hardware.scaler.state_dict() == whole.hardware.scaler.state_dict()
 
 
 @pytest.mark.parametrize("where", ["cpu", ON_A_CARD])
@@ -174,6 +182,39 @@ def test_a_run_learns_and_its_model_answers_alike_on_a_plain_cpu(
     here = answers()
     monkeypatch.setenv("PINBOOK_DEVICE", "cpu")
     assert here == pytest.approx(answers(fixed_shapes=False, resident=False), abs=1e-3)
+
+
+def test_vast_sums_in_the_padding_do_not_overflow_float16():
+    # One padding node takes all the padding edges, and is far from the real nodes' range.
+    torch.manual_seed(0)
+    graph = Data(x=1000 + torch.rand(63, 2), edge_index=torch.randint(63, (2, 300)))
+    batch, model = pad(Batch.from_data_list([graph]), 1), GIN(2, torch.arange(3), SMALL)
+    model.scale_inputs(*graph.x.aminmax(dim=0))
+    with Hardware(replace(SMALL, precision="float16", fixed_shapes=True)).computing(batch):
+        model(batch)[0].sum().backward()
+    assert all(weight.grad.isfinite().all() for weight in model.parameters())
+
+
+@pytest.mark.parametrize("wanted", [True, False])
+def test_a_card_is_deterministic_if_wanted_and_only_meanwhile(wanted, monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    with repeatably(torch.device("cuda"), wanted):
+        assert torch.are_deterministic_algorithms_enabled() == wanted
+        assert ("CUBLAS_WORKSPACE_CONFIG" in os.environ) == wanted
+    assert not torch.are_deterministic_algorithms_enabled()
+
+
+@pytest.mark.needs_device
+def test_two_runs_on_a_card_end_with_the_same_weights(tmp_path):
+    """In processes of their own, since cuBLAS reads its setting only when it starts."""
+    for name in ("first", "second"):
+        command = [sys.executable, "-m", "pinbook_shared.run", "pyg_inmemory", "run"]
+        subprocess.run(
+            [*command, "--set=compare_loaders=false", f"--out={tmp_path / name}"], check=True
+        )
+    first, second = (read_record(tmp_path / name) for name in ("first", "second"))
+    assert first.hardware["deterministic"] is True
+    assert first.weights == second.weights
 
 
 @pytest.mark.needs_device

@@ -18,7 +18,7 @@ import pyg_inmemory
 
 
 @pytest.mark.parametrize(("use", "asks"), [("run(workdir='run')", True), ("GraphLoader", False)])
-def test_only_training_asks_for_huge_pages_and_in_time(use, asks, tmp_path, monkeypatch):
+def test_only_the_recipe_asks_for_huge_pages_and_in_time(use, asks, tmp_path, monkeypatch):
     monkeypatch.delenv("THP_MEM_ALLOC_ENABLE", raising=False)
     command = [sys.executable, "-c", f"{SETTING_WHEN_TORCH_LOADS}pyg_inmemory.{use}"]
     setting = subprocess.check_output(command, cwd=tmp_path, text=True).strip()

@@ -18,7 +18,7 @@ from torch_geometric.loader import DataLoader
 
 from pyg_inmemory import GraphLoader
 from pyg_inmemory.comparison import exhaust
-from pyg_inmemory.loader import gathering, kernels
+from pyg_inmemory.fast import gathering, kernels
 
 
 def both(dataset, **options):

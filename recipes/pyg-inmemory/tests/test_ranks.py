@@ -9,17 +9,16 @@ from dataclasses import replace
 import psutil
 import pytest
 import torch
-from graph_helpers import in_memory, varied_graphs, write
+from graph_helpers import in_memory, split_of, varied_graphs, write
 from safetensors.torch import load_file
 from torch_geometric.data import Data
 
 import pyg_inmemory
 from pinbook_shared.devices import card_count
 from pinbook_shared.run import read_record
+from pinbook_shared.team import Team
 from pyg_inmemory import Settings
-from pyg_inmemory.hardware import Feed, Team
-from pyg_inmemory.sources import open_graphs
-from pyg_inmemory.splitting import split_graphs
+from pyg_inmemory.hardware import Hardware
 
 SMALL = Settings(epochs=4, batch_size=4, hidden=16, compare_loaders=False)
 PATIENCE = 600
@@ -41,7 +40,9 @@ def test_the_ranks_share_out_the_steps_of_one_larger_batch(ranks, count):
 
     def steps(batch_size, team):
         torch.manual_seed(0)
-        feed = Feed(dataset, Settings(batch_size=batch_size), team, shuffle=True)
+        feed = Hardware(Settings(batch_size=batch_size), team=team).feed(
+            dataset, dataset.y, shuffle=True
+        )
         return [(batch.y.double(), share) for batch, share in feed], torch.rand(()).item()
 
     own_steps, next_random = zip(
@@ -109,8 +110,9 @@ def test_a_rank_that_dies_ends_the_run_which_then_resumes_exactly(graphs, tmp_pa
     assert (resumed.weights, resumed.metrics) == (whole.weights, whole.metrics)
 
     # Each rank had its own batch statistics. What both scored must be the model that was saved.
-    test = split_graphs(open_graphs(data, settings).dataset, 0, data).test
+    test = split_of(data)[0].test
     alone = pyg_inmemory.evaluate(
         run, write(tmp_path / "test", *(graphs[n] for n in test.indices()))
     )
-    assert alone == pytest.approx({name: whole.metrics[name] for name in alone}, rel=1e-5)
+    for name in ("test_accuracy", "test_loss"):
+        assert alone[name] == pytest.approx(whole.metrics[name], rel=1e-5)

@@ -8,13 +8,13 @@ import pytest
 import scipy.io
 import scipy.sparse
 import torch
-from graph_helpers import assert_same, path_graph, read, save, write
+from graph_helpers import assert_same, cells, path_graph, read, save, structs, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pinbook_shared.errors import InputError
 from pyg_inmemory import MatGraphDataset
-from pyg_inmemory.lesson import InMemoryGraphs, PerFileGraphs
+from pyg_inmemory.comparison import InMemoryGraphs, PerFileGraphs
 from pyg_inmemory.mat import workers
 
 PATH = [[0, 1, 2], [1, 2, 3]]
@@ -33,36 +33,12 @@ def edges_of(dataset):
     return [graph.edge_index.tolist() for graph in dataset]
 
 
-def cells(*values):
-    array = np.empty((1, len(values)), dtype=object)
-    for place, value in enumerate(values):
-        array[0, place] = value
-    return array
-
-
-def structs(*graphs):
-    array = np.empty((1, len(graphs)), dtype=[(name, object) for name in graphs[0]])
-    for place, graph in enumerate(graphs):
-        array[0, place] = tuple(graph.values())
-    return array
-
-
-def test_the_lessons_classes_and_ours_read_the_same_graphs(tmp_path):
+def test_the_tutorials_classes_and_ours_read_the_same_graphs(tmp_path):
     ours = read(tmp_path, *(path_graph(nodes) for nodes in range(4, 16)))
     assert [graph.num_nodes for graph in ours] == list(range(4, 16))  # g2 before g10
     assert ours[0].pos.tolist() == [[1, 2], [4, 5], [7, 8], [10, 11]]
-    for lesson in (InMemoryGraphs, InMemoryGraphs, PerFileGraphs):  # the second loads data.pt
-        assert_same(list(ours), list(lesson(str(tmp_path))))
-
-
-def test_the_lesson_filters_and_transforms(tmp_path):
-    root = str(write(tmp_path, path_graph(4), path_graph(5), path_graph(6)))
-    hooks = {
-        "pre_filter": lambda g: g.num_nodes > 4,
-        "pre_transform": lambda g: g.update({"n": g.num_nodes}),
-    }
-    assert InMemoryGraphs(root, **hooks).n.tolist() == [5, 6]
-    assert_same(list(MatGraphDataset(root, **hooks)), list(InMemoryGraphs(root, **hooks)))
+    for theirs in (InMemoryGraphs, InMemoryGraphs, PerFileGraphs):  # the second loads data.pt
+        assert_same(list(ours), list(theirs(str(tmp_path))))
 
 
 @settings(max_examples=40)
@@ -259,7 +235,8 @@ FAULTS = {
     "no 'edges'": {"edges": None},
     "no 'label'": {"label": None},
     "no 'pseudo'": {"pseudo": None},
-    "not text": {"label": "cat"},
+    "has text as its label, but": {"label": "cat"},
+    "not text": {"feature": "cat"},
     "not complex": {"feature": np.ones((4, 2)) * 1j},
     "3 dimensions": {"feature": np.ones((4, 2, 2))},
     "when dense": {"feature": scipy.sparse.csc_array((1 << 30, 2))},

@@ -1,38 +1,17 @@
 """Training, predicting and evaluating on the user's own graphs."""
 
-import shutil
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from graph_helpers import assert_same, easy_graphs, path_graph, save, write
+from graph_helpers import easy_graphs, path_graph, save, split_of, write, write_tu
 
 import pyg_inmemory
 from pinbook_shared.errors import InputError
 from pyg_inmemory import Settings
 from pyg_inmemory.sources import open_graphs
-from pyg_inmemory.splitting import split_graphs
 
 FAST = Settings(epochs=8, batch_size=8, hidden=16, compare_loaders=False)
-TU = {
-    "A": "2, 1\n1, 2\n3, 3\n6, 4\n",
-    "graph_indicator": "1\n1\n1\n2\n2\n2\n3\n",
-    "graph_labels": "1\n-1\n1\n",
-    "node_labels": "0\n5\n0\n5\n5\n0\n0\n",
-    "node_attributes": "".join(f"{n}.5, 1\n" for n in range(7)),
-}
-
-
-def write_tu(folder, encoding="utf-8", newline="\n", **changes):
-    folder.mkdir(parents=True)
-    for part, text in (TU | changes).items():
-        if text is not None:
-            (folder / f"SET_{part}.txt").write_text(text, encoding=encoding, newline=newline)
-    return folder
-
-
-def split_of(path):
-    return split_graphs(open_graphs(path, Settings()).dataset, 0, path)
 
 
 @pytest.fixture(scope="module")
@@ -43,14 +22,19 @@ def trained(tmp_path_factory):
     return folder / "run", data, pyg_inmemory.run(settings, folder / "run", data=data)
 
 
-def test_it_learns_draws_and_compares(trained):
+def test_it_learns_and_draws(trained):
     run, data, record = trained
     assert record.metrics["test_accuracy"] == 1
     assert [claim.status for claim in record.claims] == ["not_applicable"]
     assert (run / "graphs.png").read_bytes().startswith(b"\x89PNG")
-    for name in ("per-file Dataset", "InMemoryDataset", "MatGraphDataset"):
-        assert name in (run / "loaders.md").read_text()
+    assert not (run / "loaders.md").exists()
     assert [path.name for path in data.iterdir()] == ["raw"]
+
+
+def test_loaders_are_compared_on_own_data_if_asked(trained, tmp_path):
+    pyg_inmemory.run(replace(FAST, epochs=1, compare_loaders=True), tmp_path, data=trained[1])
+    for name in ("per-file Dataset", "InMemoryDataset", "MatGraphDataset"):
+        assert name in (tmp_path / "loaders.md").read_text()
 
 
 def test_predict_gives_the_files_labels_in_natural_order(trained, tmp_path):
@@ -69,16 +53,52 @@ def test_a_file_that_shows_no_base_is_read_like_the_training_files(trained, tmp_
     assert found == list(told)
 
 
-def test_evaluate_scores_every_graph(trained, tmp_path):
-    graphs = easy_graphs(8)
+def test_evaluate_scores_every_new_graph(trained, tmp_path):
+    graphs = easy_graphs(68)[60:]
     graphs[0]["label"] = 1.0
     assert pyg_inmemory.evaluate(trained[0], write(tmp_path, *graphs))["test_accuracy"] == 7 / 8
+
+
+def test_evaluate_leaves_out_what_the_model_has_seen(trained, tmp_path):
+    run, data, record = trained
+    found = pyg_inmemory.evaluate(run, data)
+    assert (found["test_examples"], found["seen_examples"]) == (6, 54)
+    assert found["test_loss"] == pytest.approx(record.metrics["test_loss"], rel=1e-4)
+    seen = easy_graphs()[split_of(data)[0].validation.indices()[0]]
+    with pytest.raises(InputError, match="has seen all 1"):
+        pyg_inmemory.evaluate(run, write(tmp_path, {**seen, "edges": np.eye(5, k=1)}))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"label": "Y"}, {"compare_loaders": True}, {"encoding": "gbk"}, {"node_label": "Z"}],
+    ids=str,
+)
+def test_predict_refuses_a_setting_that_would_change_nothing(trained, change):
+    with pytest.raises(InputError, match=f"setting {min(change)}.* change nothing"):
+        list(pyg_inmemory.predict(*trained[:2], **change))
+
+
+def test_text_labels_come_back_as_written(tmp_path):
+    def named(graphs):
+        return [{**graph, "label": "01" if graph["label"] < 0 else "有毒 $1$"} for graph in graphs]
+
+    run, graphs = tmp_path / "run", named(easy_graphs(70))
+    record = pyg_inmemory.run(FAST, run, data=write(tmp_path / "data", *graphs[:60]))
+    assert record.data["classes"] == ["01", "有毒 $1$"]
+    second = write(tmp_path / "second", *graphs[61::2])
+    assert {row["label"] for row in pyg_inmemory.predict(run, second)} == {"有毒 $1$"}
+    assert pyg_inmemory.evaluate(run, second)["test_accuracy"] == 1
+    for label, cause in [("1", "the label '1', not one of"), (1, "a number as its label")]:
+        with pytest.raises(InputError, match=rf"g1\.mat has {cause}"):
+            pyg_inmemory.evaluate(run, write(tmp_path / "other", {**graphs[0], "label": label}))
 
 
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
         ({"label": 0}, r"label 0, but the run knows only \[-1, 1\]"),
+        ({"label": "cat"}, "label 'cat', but the run knows only"),
         ({"feature": np.ones((4, 3))}, "3 columns of features"),
         ({"pseudo": None}, "0 columns of positions"),
     ],
@@ -90,7 +110,12 @@ def test_graphs_that_do_not_fit_the_run_are_refused(trained, tmp_path, change, c
 
 @pytest.mark.parametrize(
     ("labels", "cause"),
-    [([1] * 20, "two classes"), ([0, 1], "too few"), ([0.5, 1] * 10, "whole number")],
+    [
+        ([1] * 20, "two classes"),
+        ([0, 1], "too few"),
+        ([0.5, 1] * 10, "whole number"),
+        (["a", "b"] * 10 + ["label"], "only one graph has the label 'label'"),
+    ],
 )
 def test_data_that_cannot_be_classified(tmp_path, labels, cause):
     graphs = [path_graph(4 + n, label=label) for n, label in enumerate(labels)]
@@ -102,56 +127,6 @@ def test_settings_name_the_variables(tmp_path):
     write(tmp_path, path_graph(label=None, Y=3, pseudo=np.ones((9, 9))))
     graph = open_graphs(tmp_path, Settings(label="Y", pseudo="")).dataset[0]
     assert (graph.y, graph.pos) == (3, None)
-
-
-def test_the_split_goes_by_content_and_keeps_copies_together(tmp_path):
-    graphs = easy_graphs(40)
-    split = split_of(write(tmp_path / "a", *graphs))
-    assert [part.y.tolist().count(1) for part in split[:3]] == [16, 2, 2]
-    as_matrices = [{**graph, "edges": np.eye(5, k=1)} for graph in reversed(graphs)]
-    other = split_of(write(tmp_path / "b", *as_matrices))
-    assert other.fingerprint == split.fingerprint
-    assert_same(list(other.training), list(split.training))
-
-    doubled = split_of(write(tmp_path / "c", *graphs, *graphs))
-    assert doubled.fingerprint != split.fingerprint
-    assert sum(len({graph.x[0, 0].item() for graph in part}) for part in doubled[:3]) == 40
-
-
-@pytest.mark.parametrize("form", ["folder", "zip", "Windows"])
-def test_a_tu_data_set(tmp_path, form):
-    windows = {"encoding": "utf-8-sig", "newline": "\r\n"} if form == "Windows" else {}
-    path = write_tu(tmp_path / "in" / "SET", **windows)
-    if form == "zip":
-        path = Path(shutil.make_archive(tmp_path / "SET", "zip", path.parent))
-    dataset = open_graphs(path, Settings()).dataset
-    assert [graph.edge_index.tolist() for graph in dataset] == [
-        [[1, 0, 2], [0, 1, 2]],
-        [[2], [0]],
-        [[], []],
-    ]
-    assert dataset.y.tolist() == [1, -1, 1]
-    assert dataset[1].x.tolist() == [[3.5, 1, 0, 1], [4.5, 1, 0, 1], [5.5, 1, 1, 0]]
-
-
-@pytest.mark.parametrize(
-    ("part", "text", "cause"),
-    [
-        ("A", "1, 4\n", "two different graphs"),
-        ("A", "0, 1\n", "numbered 1 to 7"),
-        ("A", "1; 2\n", "commas"),
-        ("A", "1, 2\n#REF!, 1\n", "#REF!"),
-        ("A", " \n", "is empty"),
-        ("graph_indicator", "1\n1\n1\n3\n3\n3\n4\n", "without gaps"),
-        ("graph_labels", "1\n", "1 lines"),
-        ("graph_labels", None, ""),
-        ("node_labels", "0.5\n" * 7, "not whole"),
-        ("node_attributes", "nan\n" * 7, "not finite"),
-    ],
-)
-def test_a_fault_in_a_tu_data_set_names_its_file(tmp_path, part, text, cause):
-    with pytest.raises(InputError, match=rf"SET_{part}\.txt.*{cause}"):
-        open_graphs(write_tu(tmp_path / "SET", **{part: text}), Settings())
 
 
 def test_node_labels_keep_their_columns_at_prediction(tmp_path):

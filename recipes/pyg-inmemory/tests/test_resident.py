@@ -14,9 +14,9 @@ from torch_geometric.loader import DataLoader
 
 from pinbook_shared.errors import InputError
 from pyg_inmemory import GraphLoader
-from pyg_inmemory.hardware import find_device
-from pyg_inmemory.loader import gathering, resident, transfer
-from pyg_inmemory.loader import loader as loader_module
+from pyg_inmemory.fast import gathering, resident, transfer
+from pyg_inmemory.fast import loader as loader_module
+from pyg_inmemory.hardware.devices import find_device
 
 CPU_AND_CARD = ["cpu", pytest.param("card", marks=pytest.mark.needs_device)]
 

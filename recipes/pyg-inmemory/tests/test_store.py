@@ -1,7 +1,6 @@
 """The processed form: when it is reused, when it is rebuilt, and what a kill leaves."""
 
 import copy
-import json
 import multiprocessing
 import os
 import pickle
@@ -19,10 +18,11 @@ from torch_geometric.data import Data, InMemoryDataset
 from torch_geometric.loader import DataLoader
 
 from pinbook_shared.errors import InputError
-from pyg_inmemory import GraphLoader, MatGraphDataset
+from pyg_inmemory import GraphLoader, MatGraphDataset, Settings
 from pyg_inmemory.dataset import store
 from pyg_inmemory.dataset.writer import StoreWriter
 from pyg_inmemory.mat import workers
+from pyg_inmemory.sources import open_graphs
 
 FORK = multiprocessing.get_context("fork")
 
@@ -213,11 +213,12 @@ def test_writes_in_place_reach_neither_the_next_epoch_nor_the_disk(root):
 
 def test_a_store_may_be_larger_than_memory(root):
     folder = Path(store_of(root))
-    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest = store.Store(folder).manifest
     rows = 4 * store.memory_limit() // 8
     os.truncate(folder / "0.values.bin", 8 * rows)  # a sparse file
     manifest["sizes"]["0.values.bin"], manifest["lengths"]["x"] = 8 * rows, rows
-    (folder / "manifest.json").write_text(json.dumps(manifest))
+    manifest["own_stamp"] = store.stamp_of(folder, manifest)
+    store.write_manifest(folder / store.MANIFEST_FILE, manifest)
     dataset = MatGraphDataset(root)
     assert len(dataset.x) == rows
     assert next(iter(GraphLoader(dataset, 2))).num_nodes == 9
@@ -232,10 +233,42 @@ def test_only_a_store_that_crowds_memory_is_read_page_by_page(root, monkeypatch,
     assert ("rr" in flags) == (memory == 1000)
 
 
-@pytest.mark.parametrize("name", ["manifest.json", "0.values.bin", "1.slices.bin"])
-def test_a_damaged_store_is_rebuilt(root, name):
-    os.truncate(Path(store_of(root), name), 16)
-    assert sizes(MatGraphDataset(root)) == [4, 5, 6, 7, 8, 9]
+@pytest.mark.parametrize("damage", ["cut", "changed", "gone"])
+def test_a_store_with_any_file_damaged_is_rebuilt(root, damage):
+    def content():
+        dataset = MatGraphDataset(root)
+        return list(dataset), [dataset.origin(n) for n in range(6)], dataset.index_base
+
+    expected = content()
+    for name in sorted(path.name for path in Path(store_of(root)).iterdir()):
+        path = Path(store_of(root), name)
+        before, old = path.read_bytes(), path.stat()
+        changed = before.replace(b'"index_base": 1', b'"index_base": 0')
+        changed = before[:-8] + b"\x01" * 8 if changed == before else changed
+        path.write_bytes(before[:16] if damage == "cut" else changed)
+        os.utime(path, ns=(old.st_atime_ns, old.st_mtime_ns))
+        if damage == "gone":
+            path.unlink()
+        assert_same(content(), expected)
+        assert not path.parent.exists()
+
+
+def test_opening_reads_a_stores_bytes_only_in_doubt(root, monkeypatch):
+    readings, folder = [], Path(store_of(root))
+    monkeypatch.setattr(store.Store, "has_its_bytes", lambda self: not readings.append(1))
+    store_of(root)
+    assert not readings
+    os.utime(folder / "0.values.bin", ns=(0, 0))
+    assert store_of(root) == store_of(root) == str(folder)
+    assert len(readings) == 1
+
+
+def test_the_recipe_finds_damage_that_left_no_trace_in_the_times(root, monkeypatch):
+    monkeypatch.setattr(store, "mark", lambda status: 0)
+    dataset = open_graphs(root, Settings()).dataset
+    expected, values = list(dataset), Path(dataset.processed_dir, "0.values.bin")
+    values.write_bytes(bytes(values.stat().st_size))
+    assert_same(list(open_graphs(root, Settings()).dataset), expected)
 
 
 def test_a_root_that_cannot_be_written_to_uses_the_cache(root):

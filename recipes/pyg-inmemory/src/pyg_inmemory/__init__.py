@@ -9,11 +9,13 @@ from .settings import Settings
 
 if TYPE_CHECKING:
     from .dataset import MatGraphDataset
-    from .loader import GraphLoader
+    from .fast.loader import GraphLoader
 
 __all__ = ["GraphLoader", "MatGraphDataset", "Settings", "evaluate", "predict", "recipe", "run"]
 
-recipe = Recipe(__name__, Settings, outputs=["graphs.png", "loaders.md"])
+recipe = Recipe(__name__, Settings, outputs=["graphs.png", "loaders.md"], loads_data=True)
 run, predict, evaluate = recipe.run, recipe.predict, recipe.evaluate
 
-__getattr__ = imported_on_use(__name__, {"MatGraphDataset": ".dataset", "GraphLoader": ".loader"})
+__getattr__ = imported_on_use(
+    __name__, {"MatGraphDataset": ".dataset", "GraphLoader": ".fast.loader"}
+)

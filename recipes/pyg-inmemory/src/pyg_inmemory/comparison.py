@@ -6,22 +6,72 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+import scipy.io
 import torch
-from torch_geometric.data import Data
+from torch_geometric.data import Data, Dataset, InMemoryDataset
 from torch_geometric.loader import DataLoader
 
-from pinbook_shared.bench import markdown_table
 from pinbook_shared.console import note
-from pinbook_shared.files import atomic
+from pinbook_shared.files import atomic, naturally_sorted
 
 from .dataset import MatGraphDataset
-from .lesson import FIRST_NODE, InMemoryGraphs, PerFileGraphs
-from .loader import GraphLoader
+from .fast.loader import GraphLoader
 from .sources.writing import Variables, write_mat_files
 
 MAX_GRAPHS = 1000
 MAX_VALUES = 5_000_000
 EPOCHS = 3
+FIRST_NODE = 1
+
+
+def read_graph(path: str | Path) -> Data:
+    content = scipy.io.loadmat(path)
+    return Data(
+        x=torch.tensor(content["feature"], dtype=torch.float32),
+        edge_index=torch.tensor(content["edges"], dtype=torch.long) - FIRST_NODE,
+        pos=torch.tensor(content["pseudo"], dtype=torch.float32)[:, 1:3],
+        y=torch.tensor([int(content["label"].item())]),
+    )
+
+
+def _mat_names(folder: str) -> list[str]:
+    return naturally_sorted(path.name for path in Path(folder).glob("*.mat"))
+
+
+class InMemoryGraphs(InMemoryDataset):
+    """The tutorial's data set, as lesson.ipynb repairs it."""
+
+    def __init__(self, root: str) -> None:
+        super().__init__(root, log=False)
+        self.load(self.processed_paths[0])
+
+    @property
+    def raw_file_names(self) -> list[str]:
+        return _mat_names(self.raw_dir)
+
+    @property
+    def processed_file_names(self) -> list[str]:
+        return ["data.pt"]
+
+    def download(self) -> None:
+        raise FileNotFoundError(f"put the .mat files in {self.raw_dir}")
+
+    def process(self) -> None:
+        self.save([read_graph(path) for path in self.raw_paths], self.processed_paths[0])
+
+
+class PerFileGraphs(Dataset):
+    """What the tutorial's author started from, and found slow."""
+
+    def __init__(self, root: str) -> None:
+        super().__init__(root)
+        self.paths = [Path(self.raw_dir, name) for name in _mat_names(self.raw_dir)]
+
+    def len(self) -> int:
+        return len(self.paths)
+
+    def get(self, idx: int) -> Data:
+        return read_graph(self.paths[idx])
 
 
 def compare_loaders(dataset: MatGraphDataset, batch_size: int, report: Path) -> None:
@@ -34,12 +84,10 @@ def compare_loaders(dataset: MatGraphDataset, batch_size: int, report: Path) -> 
             "MatGraphDataset, GraphLoader": GraphLoader(ours, batch_size, True),
         }
         times = best_seconds([partial(exhaust, loader) for loader in loaders.values()], EPOCHS)
-    rows = [
-        (name, f"{seconds * 1000:.1f}", f"{times[0] / seconds:.1f}×")
-        for name, seconds in zip(loaders, times, strict=True)
-    ]
-    table = markdown_table(["data set and loader", "ms an epoch", "speed"], rows)
-    text = f"Loading {len(ours):,} graphs in shuffled batches of {batch_size}:\n\n{table}"
+    text = f"Loading {len(ours):,} graphs in shuffled batches of {batch_size}:\n\n"
+    text += "| data set and loader | ms an epoch | speed |\n| --- | --- | --- |\n"
+    for name, seconds in zip(loaders, times, strict=True):
+        text += f"| {name} | {seconds * 1000:.1f} | {times[0] / seconds:.1f}× |\n"
     note(text)
     with atomic(report) as scratch:
         scratch.write_text(text, encoding="utf-8")
@@ -60,7 +108,7 @@ def exhaust(loader: Iterable[object]) -> None:
 
 
 def as_in_the_tutorial(graph: Data) -> Variables:
-    """The one form that the lesson's classes read."""
+    """The one form that the tutorial's classes read."""
     pseudo = torch.zeros(graph.num_nodes, 3)
     if "pos" in graph:
         pseudo[:, 1:] = graph.pos[:, -2:]

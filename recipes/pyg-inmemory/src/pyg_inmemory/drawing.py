@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from torch_geometric.data import Data
 
 from pinbook_shared.files import atomic
+from pinbook_shared.plot.font import CHINESE_FONT
 
 from .dataset import MatGraphDataset
 
@@ -33,26 +34,28 @@ def draw_graphs(dataset: MatGraphDataset, path: Path) -> None:
     for axes in figure.subplots(ROWS, COLUMNS).flat:
         axes.set_axis_off()
         if (shown := next(chosen, None)) is not None:
-            _draw(dataset[shown], len(dataset.node_categories), axes)
+            _draw(dataset[shown], dataset, axes)
     with atomic(path) as scratch:
         figure.savefig(scratch, format="png", dpi=100)
 
 
-def _draw(graph: Data, categories: int, axes: Axes) -> None:
+def _draw(graph: Data, dataset: MatGraphDataset, axes: Axes) -> None:
     shown = min(graph.num_nodes, MAX_NODES)
     edges = graph.edge_index.numpy().T
     edges = edges[(edges < shown).all(axis=1)][:MAX_EDGES]
     nodes = (
         f"{shown} nodes" if shown == graph.num_nodes else f"{shown} of {graph.num_nodes:,} nodes"
     )
-    axes.set_title(f"label {int(graph.y)}, {nodes}", fontsize=9)
+    label = dataset.label_names[int(graph.y)] if dataset.label_names else int(graph.y)
+    axes.set_title(f"label {label}, {nodes}", font=Path(CHINESE_FONT), fontsize=9, parse_math=False)
     if not shown:
         return
     has_plane = "pos" in graph and graph.pos.size(1) > 1
     points = graph.pos[:shown, -2:].numpy() if has_plane else _layout(shown, edges)
     x = graph.x[:shown].numpy()
     colours: dict[str, Any]
-    if categories:
+    if known := dataset.node_categories:
+        categories = len(known[-1] if isinstance(known[-1], list) else known)
         colours = {
             "c": x[:, -categories:].argmax(axis=1) % 10,
             "cmap": "tab10",

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import safetensors.torch
 import torch
 from torch.nn.functional import cross_entropy
@@ -17,11 +18,11 @@ from pinbook_shared.errors import InputError
 from pinbook_shared.files import cache_dir
 from pinbook_shared.run import SavedRun
 
-from .hardware import Feed, Team, find_device, on_cpu, read_numbers
+from .data import class_labels, identities
+from .hardware import Feed, Hardware, on_cpu, read_numbers, use_hardware
 from .model import GIN
 from .settings import Settings
 from .sources import Graphs, open_graphs
-from .splitting import class_labels
 
 WEIGHTS_FILE = "weights.safetensors"
 INPUTS_FILE = "inputs.json"
@@ -31,52 +32,67 @@ BATCHES_READ_AT_ONCE = 64
 
 def predict(saved: SavedRun[Settings], source: Path) -> Iterator[dict[str, Any]]:
     """For each graph: where it is, the likeliest of the training labels, and its probability."""
-    team = Team(find_device())
-    model = _load_model(saved, team)
-    with _open_like_training(saved, source, labelled=False) as (dataset, converted):
-        answers = _classify(model, Feed(dataset, saved.settings, team))
-        for index, (label, probability) in enumerate(islice(answers, len(dataset))):
-            file, place = (source.name, index + 1) if converted else dataset.origin(index)
+    model, inputs = _load(saved)
+    labels = inputs.get("label_names") or model.classes.tolist()
+    with (
+        _open_like_training(saved, inputs, source, labelled=False) as graphs,
+        use_hardware(saved.settings) as hardware,
+    ):
+        dataset = graphs.dataset
+        hardware.place(model, dataset)
+        answers = _classify(model, hardware.feed(dataset, model.classes), hardware)
+        for index, (best, probability) in enumerate(answers):
+            file, place = (source.name, index + 1) if graphs.converted else dataset.origin(index)
             origin = {"file": file} if place is None else {"file": file, "graph": place}
-            yield {**origin, "label": label, "probability": round(probability, 6)}
+            yield {**origin, "label": labels[best], "probability": round(probability, 6)}
 
 
-def _classify(model: GIN, feed: Feed) -> Iterator[tuple[int, float]]:
-    """Each graph's label and probability, and then those of the last batch's padding."""
-    labels, batches = model.classes.tolist(), (batch for batch, _ in feed)
+def _classify(model: GIN, feed: Feed, hardware: Hardware) -> Iterator[tuple[int, float]]:
+    """Each graph's likeliest class, and its probability."""
+    batches = iter(feed)
     while True:
-        with torch.inference_mode():
-            found = [model(batch).softmax(dim=1) for batch in islice(batches, BATCHES_READ_AT_ONCE)]
+        found = []
+        for batch, share in islice(batches, BATCHES_READ_AT_ONCE):
+            with torch.inference_mode(), hardware.computing(batch):
+                found.append(model(batch).softmax(dim=1)[: share.graphs])
         if not found:
             return
         probabilities, best = torch.cat(found).cpu().max(dim=1)
-        yield from zip([labels[x] for x in best.tolist()], probabilities.tolist(), strict=True)
+        yield from zip(best.tolist(), probabilities.tolist(), strict=True)
 
 
 def evaluate(saved: SavedRun[Settings], data: Path) -> dict[str, float]:
-    team = Team(find_device())
-    model = _load_model(saved, team)
-    with _open_like_training(saved, data, labelled=True) as (dataset, _):
-        labels, classes = class_labels(dataset, data), model.classes.cpu()
-        if len(unknown := labels[~torch.isin(labels, classes)]):
+    """Of the test part if there is one, and only of graphs that the model has not seen."""
+    model, inputs = _load(saved)
+    with (
+        _open_like_training(saved, inputs, data, labelled=True) as graphs,
+        use_hardware(saved.settings) as hardware,
+    ):
+        dataset, labels, classes = graphs.dataset, class_labels(graphs), model.classes.tolist()
+        rows = np.array(graphs.parts.get("test", graphs.parts.get("validation", dataset.indices())))
+        unknown = np.setdiff1d(labels[rows], classes).tolist()
+        if not inputs.get("label_names") and (unknown := dataset.label_names or unknown):
             raise InputError(
-                f"{data} has the label {int(unknown[0])}, but the run knows only {classes.tolist()}"
+                f"{data} has the label {unknown[0]!r}, but the run knows only {classes}"
             )
-        found = score(model, Feed(dataset, saved.settings, team))
+        unseen = dataset[rows[saved.unseen(identities(dataset[rows]))]]
+        hardware.place(model, unseen)
+        found = score(model, hardware.feed(unseen, model.classes), hardware)
         return {f"test_{name}": value for name, value in found.items()}
 
 
 @torch.inference_mode()
-def score(model: GIN, feed: Feed) -> dict[str, float]:
+def score(model: GIN, feed: Feed, hardware: Hardware) -> dict[str, float]:
     """Each rank scores its share of the graphs, and all get the result for the whole."""
     model.eval()
     losses, hits = [], []
     for batch, share in feed:
         if share.graphs:
-            logits, targets = model(batch), model.targets(batch)
-            losses.append(cross_entropy(logits, targets, reduction="sum"))
-            hits.append((logits.argmax(dim=1) == targets).sum())
-    loss, right = feed.team.sum(sum(read_numbers(losses)), sum(read_numbers(hits)))
+            with hardware.computing(batch):
+                logits = model(batch)
+            losses.append(cross_entropy(logits, batch.y, reduction="sum"))
+            hits.append((logits.argmax(dim=1) == batch.y).sum())
+    loss, right = (hardware.team.sum(sum(read_numbers(own))) for own in (losses, hits))
     return {"accuracy": right / len(feed.graphs), "loss": loss / len(feed.graphs)}
 
 
@@ -89,24 +105,38 @@ def save_model(model: GIN, graphs: Graphs, folder: Path) -> None:
         "usual_index_base": None if graphs.converted else dataset.index_base,
         "usual_edge_layout": None if graphs.converted else dataset.edge_layout,
     }
+    if dataset.label_names:
+        inputs["label_names"] = dataset.label_names
     (folder / INPUTS_FILE).write_text(json.dumps(inputs, indent=1))
     (folder / WEIGHTS_FILE).write_bytes(safetensors.torch.save(on_cpu(model.state_dict())))
 
 
-def _load_model(saved: SavedRun[Settings], team: Team) -> GIN:
-    torch.set_num_threads(saved.settings.threads)
+def load_weights(model: GIN, weights: dict[str, torch.Tensor]) -> None:
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError as error:
+        raise InputError(
+            f"the run's weights do not fit model.py. Undo the edit, or train anew. {error}"
+        ) from error
+
+
+def _load(saved: SavedRun[Settings]) -> tuple[GIN, dict[str, Any]]:
     weights = safetensors.torch.load((saved.model / WEIGHTS_FILE).read_bytes())
     model = GIN(len(weights["low"]), weights["classes"], saved.settings)
-    model.load_state_dict(weights)
-    return model.to(team.device).eval()
+    load_weights(model, weights)
+    return model.eval(), json.loads((saved.model / INPUTS_FILE).read_bytes())
 
 
 @contextmanager
-def _open_like_training(saved: SavedRun[Settings], path: Path, labelled: bool) -> Iterator[Graphs]:
-    inputs = json.loads((saved.model / INPUTS_FILE).read_bytes())
+def _open_like_training(
+    saved: SavedRun[Settings], inputs: dict[str, Any], path: Path, labelled: bool
+) -> Iterator[Graphs]:
     expected = inputs["widths"]
     options = {key: inputs[key] for key in ("usual_index_base", "usual_edge_layout")}
-    options |= {"node_categories": inputs["node_categories"]}
+    options["node_categories"] = inputs["node_categories"]
+    options["text_labels"] = "label_names" in inputs
+    if labelled:
+        options["label_names"] = inputs.get("label_names")
     if not inputs["node_categories"]:
         options["node_label"] = None
     if not expected["positions"]:
@@ -116,6 +146,7 @@ def _open_like_training(saved: SavedRun[Settings], path: Path, labelled: bool) -
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         graphs = open_graphs(path, saved.settings, labelled, processed_dir=folder, **options)
+        graphs.refuse_unused(saved.settings, Settings(**saved.record.settings))
         for kind, width in _widths(graphs.dataset[0]).items():
             if width != expected[kind]:
                 raise InputError(

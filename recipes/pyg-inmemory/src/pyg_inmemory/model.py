@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Batch, Data
-from torch_geometric.nn import GINConv, global_add_pool
+from torch_geometric.nn import BatchNorm, GINConv, global_add_pool
 
-from .hardware.padding import BatchNorm, skip_padding, skip_padding_targets
 from .settings import Settings
 
 
@@ -41,22 +40,16 @@ class GIN(nn.Module):
         self.span.copy_(torch.where(high > low, high - low, 1))
 
     def forward(self, batch: Batch) -> Tensor:
-        # Only a padded batch has these masks. For any other, `skip_padding` changes nothing.
-        real_nodes, real_graphs = batch.get("real_nodes"), batch.get("real_graphs")
         nodes = (node_inputs(batch) - self.low) / self.span
         sums = []
         for layer in self.layers:
-            nodes = skip_padding(layer, real_nodes)(nodes, batch.edge_index)
+            nodes = layer(nodes, batch.edge_index)
             nodes = nodes.to(self.low.dtype)  # In 16 bits, a sum over many nodes stops growing.
             sums.append(global_add_pool(nodes, batch.batch, size=batch.num_graphs))
-        return skip_padding(self.classifier, real_graphs)(torch.cat(sums, dim=1))
-
-    def targets(self, batch: Batch) -> Tensor:
-        """`y` holds the files' labels, such as -1 and 1. The loss needs 0, 1, 2…"""
-        targets = torch.searchsorted(self.classes, batch.y)
-        return skip_padding_targets(targets, batch.get("real_graphs"))
+        return self.classifier(torch.cat(sums, dim=1))
 
 
 def _dense(inputs: int, settings: Settings) -> list[nn.Module]:
-    norm = BatchNorm(settings.hidden) if settings.batch_norm else nn.Identity()
-    return [nn.Linear(inputs, settings.hidden), norm, nn.ReLU()]
+    hidden = settings.hidden
+    norm = BatchNorm(hidden, allow_single_element=True) if settings.batch_norm else nn.Identity()
+    return [nn.Linear(inputs, hidden), norm, nn.ReLU()]

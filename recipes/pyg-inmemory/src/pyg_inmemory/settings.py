@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from pinbook_shared.run import Neutral
+from pinbook_shared.run import NeedsLabels, Neutral, TrainingOnly
 
 Positive = Annotated[int, Meta(gt=0)]
 Name = Annotated[str, Meta(min_length=1), Neutral]
@@ -29,8 +29,8 @@ class Settings:
     """Seed of the 80/10/10 split. `--seed` leaves the split alone, so that runs compare."""
     threads: Annotated[int, Meta(gt=0), Neutral] = 1
     """Threads for torch. Small graphs gain little from more; graphs of thousands of nodes do."""
-    compare_loaders: Annotated[bool, Neutral] = True
-    """Time the tutorial's two data sets beside ours, on the first graphs of the data."""
+    compare_loaders: Annotated[bool | None, Neutral, TrainingOnly] = None
+    """Time the tutorial's two data sets beside ours. By default, not on your own data."""
 
     feature: Name = "feature"
     """Name of the .mat variable with a row of features for each node."""
@@ -38,7 +38,7 @@ class Settings:
     """Name of the variable with the edges."""
     pseudo: Annotated[str, Neutral] = "pseudo"
     """Name of the variable with each node's coordinates, if any. Empty leaves them out."""
-    label: Name = "label"
+    label: Annotated[Name, NeedsLabels] = "label"
     """Name of the variable with the graph's class."""
     node_label: Annotated[str, Neutral] = "node_label"
     """Name of the variable with each node's category, if any. Empty leaves them out."""
@@ -48,12 +48,16 @@ class Settings:
     """How to read edges that are 2×2. By default the other graphs must show it."""
     full_pseudo: bool = False
     """Keep all three columns of `pseudo`, where the tutorial drops the first."""
+    encoding: Annotated[str | None, Neutral] = None
+    """Of a TU data set that is not UTF-8, such as gbk. By default it is detected."""
 
     batch_norm: bool = True
     """Normalise by each batch's statistics. With several ranks, each has its own."""
     precision: Literal["float32", "bfloat16", "float16"] = "float32"
     """Of the dense layers in training. Weights, sums over nodes and all scoring stay float32."""
+    deterministic: Annotated[bool, Neutral] = True
+    """Make a run on a card repeat bit for bit. False is faster."""
     resident: Annotated[bool | None, Neutral] = None
     """Keep the graphs on the card, and batch them there. By default, on a GPU that has room."""
     fixed_shapes: Annotated[bool | None, Neutral] = None
-    """Pad the batches to a few sizes, which changes only the rounding. By default, on Ascend."""
+    """Pad the batches to a few sizes, so that few kernels are compiled. By default, on Ascend."""

@@ -1,7 +1,6 @@
 """Find the store that matches the raw files and the processing, or build it."""
 
 import fcntl
-import json
 import os
 import shutil
 import time
@@ -16,17 +15,21 @@ from pinbook_shared.errors import InputError
 from pinbook_shared.files import PARTIAL_SUFFIX, atomic, remove
 
 from ..mat.files import RawFiles
-from .store import MANIFEST_FILE, Store
+from .store import MANIFEST_FILE, Store, stamp_of, write_manifest
 
 STORE_PREFIX = "graphs-"
 
 
-def find_store(places: Sequence[Path], raw: RawFiles, recipe: str) -> Store | None:
+def find_store(places: Sequence[Path], raw: RawFiles, recipe: str, verify: bool) -> Store | None:
     for folder in _stores(places):
         # One that is damaged, or that is being cleared away, is as good as none.
         with suppress(OSError, ValueError, LookupError, TypeError, RuntimeError):
             store = Store(folder)
-            if recipe in store.manifest["recipes"] and _same_files(store, raw) and store.graphs:
+            if (
+                recipe in store.manifest["recipes"]
+                and _is_current(store, raw, verify)
+                and store.graphs
+            ):
                 return store
     return None
 
@@ -47,7 +50,8 @@ def build_store(
         folder = place / f"{STORE_PREFIX}{time.time_ns()}"
         with atomic(folder) as scratch:
             manifest = {**write(scratch), "outline": raw.outline, "stamp": raw.stamp}
-            (scratch / MANIFEST_FILE).write_text(json.dumps(manifest, indent=1))
+            manifest["own_stamp"] = stamp_of(scratch, manifest)
+            write_manifest(scratch / MANIFEST_FILE, manifest)
         store = Store(folder)
         for other in _stores([place]):
             if other != folder:
@@ -65,15 +69,20 @@ def _stores(places: Sequence[Path]) -> list[Path]:
     return sorted(found, key=lambda folder: folder.name, reverse=True)
 
 
-def _same_files(store: Store, raw: RawFiles) -> bool:
+def _is_current(store: Store, raw: RawFiles, verify: bool) -> bool:
+    """Whether the raw files and the store's own are as they were. Bytes are read only in doubt."""
     manifest = store.manifest
-    if manifest["stamp"] == raw.stamp:
-        return True
-    if manifest["outline"] != raw.outline or manifest["content"] != raw.content():
+    stamps = {"stamp": raw.stamp, "own_stamp": stamp_of(store.folder, manifest)}
+    touched = {name for name, stamp in stamps.items() if manifest[name] != stamp}
+    if "stamp" in touched and (
+        manifest["outline"] != raw.outline or manifest["content"] != raw.content()
+    ):
         return False
-    # The files were only touched or copied. Note that, to spare the next reader the reading.
-    with suppress(OSError), atomic(store.folder / MANIFEST_FILE) as scratch:
-        scratch.write_text(json.dumps({**manifest, "stamp": raw.stamp}, indent=1))
+    if (verify or "own_stamp" in touched) and not store.has_its_bytes():
+        return False
+    if touched:  # or copied, and no more. Note that, to spare the next reader the reading.
+        with suppress(OSError), atomic(store.folder / MANIFEST_FILE) as scratch:
+            write_manifest(scratch, manifest | stamps)
     return True
 
 

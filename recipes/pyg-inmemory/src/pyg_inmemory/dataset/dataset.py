@@ -9,9 +9,9 @@ import torch
 from torch_geometric.data import Data, InMemoryDataset
 
 from pinbook_shared.console import note
-from pinbook_shared.files import cache_dir
+from pinbook_shared.files import cache_dir, naturally_sorted
 
-from ..mat.files import RawFiles, combine, list_names, natural_key
+from ..mat.files import RawFiles, combine, list_names
 from ..mat.options import Layout, MatOptions
 from .cache import build_store, find_store
 from .collated import Collated
@@ -19,7 +19,7 @@ from .fingerprint import fingerprint
 from .processing import Hook, process
 from .store import Store
 
-FORMAT = 1
+FORMAT = 2
 """Raise this when the same files and options would give another store."""
 
 
@@ -28,7 +28,8 @@ class MatGraphDataset(InMemoryDataset):
 
     The processed form goes to `processed_dir`: by default `root/processed`, or the user's cache
     where `root` is read-only or has no `raw`. It is rebuilt whenever a raw file, an option,
-    `pre_transform` or `pre_filter` has changed. `options` are the fields of `MatOptions`.
+    `pre_transform` or `pre_filter` has changed, and when it is damaged. `verify` reads it whole
+    each time, to find a fault of the disk too. `options` are the fields of `MatOptions`.
     """
 
     def __init__(
@@ -41,9 +42,11 @@ class MatGraphDataset(InMemoryDataset):
         force_reload: bool = False,
         *,
         processed_dir: str | os.PathLike[str] | None = None,
+        verify: bool = False,
         **options: Any,
     ) -> None:
         self.options = MatOptions(**options)
+        self._verify = verify
         self._root = Path(root).expanduser().absolute()
         super().__init__(str(self._root), transform, pre_transform, pre_filter, log, force_reload)
         self._places = [Path(processed_dir).absolute()] if processed_dir else self._usual_places()
@@ -56,7 +59,7 @@ class MatGraphDataset(InMemoryDataset):
     @property
     def raw_file_names(self) -> list[str]:
         source = self._source if self._source.is_file() else Path(self.raw_dir)
-        return sorted(list_names(source), key=natural_key) if source.exists() else []
+        return naturally_sorted(list_names(source)) if source.exists() else []
 
     @property
     def processed_dir(self) -> str:
@@ -77,9 +80,15 @@ class MatGraphDataset(InMemoryDataset):
         return self._store.manifest["edge_layout"]
 
     @property
-    def node_categories(self) -> list[int]:
-        """The node labels that the last columns of `x` stand for."""
-        return self._store.manifest["node_categories"]
+    def node_categories(self) -> list[Any]:
+        """The node labels that the last columns of `x` stand for: a list, or one for each kind."""
+        columns = self._store.manifest["node_categories"]
+        return columns[0] if len(columns) == 1 else columns
+
+    @property
+    def label_names(self) -> list[str]:
+        """Where the files' labels are text: the label that each value of `y` stands for."""
+        return self._store.manifest["label_names"]
 
     def origin(self, index: int) -> tuple[str, int | None]:
         """A graph's file, and its place there, counted from 1, if the file holds an array."""
@@ -133,7 +142,7 @@ class MatGraphDataset(InMemoryDataset):
         recipe, places = self._recipe(), self._places
 
         def existing() -> Store | None:
-            return None if self.force_reload else find_store(places, raw, recipe)
+            return None if self.force_reload else find_store(places, raw, recipe, self._verify)
 
         def write(folder: Path) -> dict[str, Any]:
             if self.log:

@@ -63,6 +63,7 @@ def process(
                     "index_base": assumed.index_base,
                     "edge_layout": survey.shown_layout(),
                     "node_categories": assumed.node_categories,
+                    "label_names": assumed.label_names,
                 }
 
 
@@ -96,6 +97,9 @@ def _tensors(chunk: Chunk, conventions: Conventions, options: MatOptions) -> Col
     if "label" in arrays:
         y = arrays["label"].astype(np.int64 if conventions.whole_labels else np.float32)
         fields["y"] = y.ravel() if y.shape[1] == 1 else y, np.ones_like(chunk.nodes)
+    elif chunk.text_labels:
+        number = {name: place for place, name in enumerate(conventions.label_names)}
+        fields["y"] = np.array([number[x] for x in chunk.text_labels]), np.ones_like(chunk.nodes)
     if "pseudo" in arrays:
         pseudo = arrays["pseudo"]
         fields["pos"] = pseudo if options.full_pseudo else pseudo[:, -2:], chunk.nodes
@@ -110,22 +114,25 @@ def _tensors(chunk: Chunk, conventions: Conventions, options: MatOptions) -> Col
 
 
 def _features(
-    chunk: Chunk, arrays: dict[str, np.ndarray], categories: tuple[int, ...]
+    chunk: Chunk, arrays: dict[str, np.ndarray], categories: tuple[tuple[int, ...], ...]
 ) -> np.ndarray:
     """The features, then the node labels as one-hot codes: the order of PyG's TUDataset."""
     nodes = int(chunk.nodes.sum())
     features = arrays.get("feature", np.empty((nodes, 0), np.float32))
     if "node_label" not in arrays:
         return features
-    if nodes * len(categories) > MAX_DENSE_VALUES:
+    codes = sum(map(len, categories))
+    if nodes * codes > MAX_DENSE_VALUES:
         raise InputError(
-            f"{chunk.where(0)}: one-hot codes of {len(categories):,} node labels would have more "
+            f"{chunk.where(0)}: one-hot codes of {codes:,} node labels would have more "
             f"than {MAX_DENSE_VALUES:,} values. Spread the graphs over more files."
         )
-    width = features.shape[1]
-    x = np.zeros((nodes, width + len(categories)), np.float32)
-    x[:, :width] = features
-    x[np.arange(nodes), width + np.searchsorted(categories, arrays["node_label"].ravel())] = 1
+    start = features.shape[1]
+    x = np.zeros((nodes, start + codes), np.float32)
+    x[:, :start] = features
+    for labels, known in zip(arrays["node_label"].T, categories, strict=True):
+        x[np.arange(nodes), start + np.searchsorted(known, labels)] = 1
+        start += len(known)
     return x
 
 

@@ -1,6 +1,7 @@
 """A finished store, mapped into memory."""
 
 import fcntl
+import hashlib
 import json
 import mmap
 import os
@@ -12,8 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+import xxhash
 from torch_geometric.data import Data
 
+from ..mat.files import combine, mark
 from .collated import Collated
 from .writer import (
     NAMES_FILE,
@@ -24,7 +27,7 @@ from .writer import (
     values_file,
 )
 
-MANIFEST_FILE = "manifest.json"
+MANIFEST_FILE = "manifest.jsonl"
 SMALL_GRAPH_BYTES = 32 << 10
 
 # Linux refuses a writable mapping larger than its memory unless it need not reserve any.
@@ -42,18 +45,21 @@ class Store:
         # A shared lock says "in use" to whoever clears old stores. Not every file system has one.
         with suppress(OSError):
             fcntl.flock(self._descriptor, fcntl.LOCK_SH)
-        self.manifest: dict[str, Any] = json.loads((folder / MANIFEST_FILE).read_bytes())
+        self.manifest: dict[str, Any] = _read_manifest(folder / MANIFEST_FILE)
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return Store, (self.folder,)
 
+    def has_its_bytes(self) -> bool:
+        for name, written in self.manifest["digests"].items():
+            with (self.folder / name).open("rb") as file:
+                if hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() != written:  # type: ignore[arg-type]
+                    return False
+        return True
+
     @cached_property
     def graphs(self) -> Collated:
-        """Raises OSError, ValueError or LookupError if the store is not as it was written."""
         manifest = self.manifest
-        for name, size in manifest["sizes"].items():
-            if os.stat(name, dir_fd=self._descriptor).st_size != size:
-                raise ValueError(f"{self.folder / name} is damaged")
         data = _loaded_class(manifest["data_class"])() if manifest["count"] else Data()
         slices = {}
         with torch.inference_mode(False):
@@ -95,6 +101,24 @@ class Store:
         if small_graphs and 2 * sum(self.manifest["sizes"].values()) > memory_limit():
             pages.madvise(mmap.MADV_RANDOM)
         return torch.frombuffer(pages, dtype=dtype)
+
+
+def stamp_of(folder: Path, manifest: dict[str, Any]) -> list[int]:
+    """While this stays the same, nothing has written to the store's arrays."""
+    return [mark(os.stat(f"{folder}/{name}")) for name in manifest["sizes"]]  # noqa: PTH116
+
+
+def write_manifest(path: Path, manifest: dict[str, Any]) -> None:
+    """Two lines of JSON. The second is the checksum of the first."""
+    line = json.dumps(manifest).encode()
+    path.write_bytes(b'%s\n"%s"\n' % (line, combine([line]).encode()))
+
+
+def _read_manifest(path: Path) -> dict[str, Any]:
+    line, checksum = path.read_bytes().splitlines()
+    if checksum[1:-1] != combine([line]).encode():
+        raise ValueError(f"{path} is damaged")
+    return json.loads(line)
 
 
 @cache

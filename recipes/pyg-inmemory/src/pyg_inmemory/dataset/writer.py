@@ -5,12 +5,14 @@ first, and the offset at which each graph ends.
 """
 
 import json
+from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 import torch
+import xxhash
 
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import remove
@@ -41,6 +43,7 @@ class StoreWriter(ExitStack):
         folder.mkdir()
         self._folder = folder
         self._files: dict[str, IO[bytes]] = {}
+        self._hashers: dict[str, xxhash.xxh3_128] = defaultdict(xxhash.xxh3_128)
         self._layout: dict[str, Any] = {
             "data_class": None,
             "fields": {},
@@ -77,12 +80,15 @@ class StoreWriter(ExitStack):
     def finish(self, names: list[str]) -> dict[str, Any]:
         self._write(NAMES_FILE, json.dumps(names).encode())
         sizes = {name: file.tell() for name, file in self._files.items()}
-        return {**self._layout, "lengths": self._lengths, "count": self._count, "sizes": sizes}
+        digests = {name: hasher.hexdigest() for name, hasher in self._hashers.items()}
+        counts = {"lengths": self._lengths, "count": self._count}
+        return {**self._layout, **counts, "sizes": sizes, "digests": digests}
 
     def _write(self, name: str, content: Any) -> None:
         if name not in self._files:
             self._files[name] = self.enter_context((self._folder / name).open("wb"))
         self._files[name].write(content)
+        self._hashers[name].update(content)
 
 
 def _describe(block: Collated, where: str) -> dict[str, Any]:

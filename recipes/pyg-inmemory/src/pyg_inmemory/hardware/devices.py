@@ -1,8 +1,10 @@
-"""Find the device that was asked for, and compute on it in the precision that was asked for."""
+"""Find the device that was asked for, and set how it computes."""
 
 import importlib
+import os
 import re
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -10,6 +12,8 @@ from torch.utils._pytree import tree_map_only
 
 from pinbook_shared.devices import missing_device, wanted_device
 from pinbook_shared.errors import InputError
+
+from ..fast.transfer import is_card
 
 CPU = torch.device("cpu")
 
@@ -50,7 +54,7 @@ def _require_kernels_for(cards: Any, index: int) -> None:
 
 
 def describe(device: torch.device) -> str:
-    if device.type == "cpu":
+    if not is_card(device):
         return str(device)
     return f"{device} ({torch.get_device_module(device).get_device_name(device.index)})"
 
@@ -65,23 +69,28 @@ def read_numbers(scalars: list[torch.Tensor]) -> list[float]:
     return torch.stack(scalars).tolist() if scalars else []
 
 
-class Precision:
-    def __init__(self, name: str, device: torch.device) -> None:
-        self._dtype, self._kind = getattr(torch, name), device.type
-        on_card = device.type != "cpu"
-        if (
-            name == "bfloat16"
-            and on_card
-            and not torch.get_device_module(device).is_bf16_supported()
-        ):
-            raise InputError(f"{describe(device)} has no bfloat16: set precision=float16")
-        # Small gradients would vanish in float16. Otherwise the scaler does nothing.
-        if (name, device.type) == ("float16", "npu"):  # torch's is reported to fail on CANN 9.1.
-            self.scaler = torch.get_device_module(device).amp.GradScaler()
-        else:
-            self.scaler = torch.amp.GradScaler(device.type, enabled=name == "float16")
+def grad_scaler(precision: str, device: torch.device) -> torch.amp.GradScaler:
+    """Small gradients would vanish in float16. In any other precision the scaler does nothing."""
+    cards = torch.get_device_module(device) if is_card(device) else None
+    if precision == "bfloat16" and cards and not cards.is_bf16_supported():
+        raise InputError(f"{describe(device)} has no bfloat16: set precision=float16")
+    if precision == "float16" and cards and device.type == "npu":
+        return cards.amp.GradScaler()  # torch's is reported to fail on CANN 9.1.
+    return torch.amp.GradScaler(device.type, enabled=precision == "float16")
 
-    def autocast(self) -> AbstractContextManager[Any]:
-        if self._dtype == torch.float32:
-            return nullcontext()
-        return torch.autocast(self._kind, self._dtype)
+
+@contextmanager
+def repeatably(device: torch.device, wanted: bool) -> Iterator[None]:
+    """A card adds up a node's neighbours in no fixed order, unless it is told to. A CPU has one."""
+    if device.type == "cpu":
+        yield
+        return
+    if wanted:  # cuBLAS and HCCL read these when they start.
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        os.environ.setdefault("HCCL_DETERMINISTIC", "true")
+    before = torch.get_deterministic_debug_mode()
+    torch.use_deterministic_algorithms(wanted)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(before > 0, warn_only=before == 1)

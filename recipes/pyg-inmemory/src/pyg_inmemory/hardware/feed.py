@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch.utils.data import BatchSampler, RandomSampler, SequentialSampler
 from torch_geometric.data import Batch, InMemoryDataset
 
-from ..loader import GraphLoader
-from ..loader.transfer import transferred
+from pinbook_shared.team import Team
+
+from ..fast.loader import GraphLoader
+from ..fast.transfer import transferred
 from ..settings import Settings
+from .devices import CPU
 from .padding import pad
-from .ranks import Team
 
 
 class Share(NamedTuple):
@@ -27,25 +30,36 @@ class Feed:
     """Each step takes `batch_size` graphs for each rank, and every graph is taken once."""
 
     def __init__(
-        self, graphs: InMemoryDataset, settings: Settings, team: Team, shuffle: bool = False
+        self,
+        graphs: InMemoryDataset,
+        classes: torch.Tensor,
+        settings: Settings,
+        device: torch.device,
+        team: Team,
+        shuffle: bool,
+        padded: bool,
     ) -> None:
-        self.graphs, self.team, self._batch_size = graphs, team, settings.batch_size
-        self._padded = settings.fixed_shapes
-        if self._padded is None:
-            self._padded = team.device.type == "npu"
+        self.graphs, self._device = graphs, device
+        self._batch_size, self._padded = settings.batch_size, padded
         self._shards = _Shards(len(graphs), settings.batch_size, team, shuffle)
         # Padded on the host, a batch never shows the card its own shape.
-        device = None if self._padded and not settings.resident else team.device
+        made_on = CPU if padded and not settings.resident else device
+        self._classes = classes.to(made_on)
         self._loader = GraphLoader(
-            graphs, batch_sampler=self._shards, device=device, resident=settings.resident
+            graphs, batch_sampler=self._shards, device=made_on, resident=settings.resident
         )
 
     def __iter__(self) -> Iterator[tuple[Batch, Share]]:
-        batches = iter(self._loader)
+        batches: Iterator[Batch] = map(self._with_class_numbers, self._loader)
         if self._padded:
             padded = (pad(batch, self._batch_size) for batch in batches)
-            batches = transferred(padded, self.team.device)
+            batches = transferred(padded, self._device)
         return zip(batches, self._shards.shares(), strict=True)
+
+    def _with_class_numbers(self, batch: Batch) -> Batch:
+        if "y" in batch:
+            batch.y = torch.searchsorted(self._classes, batch.y)
+        return batch
 
 
 class _Shards:
@@ -57,22 +71,20 @@ class _Shards:
     def __init__(self, count: int, batch_size: int, team: Team, shuffle: bool) -> None:
         order = (RandomSampler if shuffle else SequentialSampler)(range(count))
         self._steps = BatchSampler(order, batch_size * team.size, drop_last=False)
-        self._count, self._rank, self._size = count, team.rank, team.size
+        self._count, self._team = count, team
 
     def __len__(self) -> int:
         return len(self._steps)
 
     def __iter__(self) -> Iterator[list[int]]:
         for number, step in enumerate(self._steps):
-            if self._rank and not number:
+            if not self._team.is_first and not number:
                 # The order is drawn. From here on each rank has its own dropout.
-                torch.manual_seed(torch.initial_seed() + self._rank)
-            # A rank that is left without a graph must still take the step: it gets a stand-in.
-            yield step[self._rank :: self._size] or step[:1]
+                torch.manual_seed(torch.initial_seed() + self._team.rank)
+            yield self._team.share(np.array(step))[0].tolist()
 
     def shares(self) -> Iterator[Share]:
         full = self._steps.batch_size
         for start in range(0, self._count, full):
-            in_step = min(full, self._count - start)
-            own = len(range(self._rank, in_step, self._size))
-            yield Share(own, own * self._size / in_step)
+            own, weight = self._team.share(np.arange(min(full, self._count - start)))
+            yield Share(len(own) if weight else 0, weight * self._team.size)

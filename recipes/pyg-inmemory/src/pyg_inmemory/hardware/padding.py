@@ -1,32 +1,37 @@
 """Batches of a few fixed sizes, for a card that compiles its kernels anew for every shape.
 
-A padding node is zero before and after each layer and has edges only to itself, so it adds
-nothing to any sum. Batch norm and the loss are told which rows are real.
+The padding nodes form a graph of their own, which no other graph sees. Only batch norm and the
+loss look at all graphs together, so they are told which rows are real.
 """
 
+import copy
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
+from typing import Any
 
 import torch
-import torch_geometric.nn
 from torch import Tensor, nn
-from torch_geometric.data import Batch
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+from torch_geometric.data import Batch, InMemoryDataset
 
 SMALLEST = 64
 NO_TARGET = -100
 """What `cross_entropy` leaves out."""
+SAMPLE_GRAPHS = 8
 
 
 def pad(batch: Batch, graphs: int) -> Batch:
-    """What the GIN reads of `batch`, with `graphs` graphs, and nodes and edges in powers of two."""
+    """What the GIN reads of `batch`, in sizes that serve for any batch of up to `graphs` graphs."""
     real_nodes, real_edges = len(batch.x), batch.edge_index.size(1)
-    # The padding edges need at least one padding node.
-    nodes, edges = _bucket(real_nodes + 1), _bucket(real_edges)
+    # The three sizes always differ, so a tensor's length tells what its rows stand for.
+    nodes, edges, graphs = _bucket(real_nodes + 1), _bucket(real_edges) + 8, (graphs + 1) | 1
     count_to = partial(torch.arange, device=batch.x.device)
     loops = real_nodes + count_to(edges - real_edges) % (nodes - real_nodes)
-    lengths = {"x": nodes, "pos": nodes, "y": graphs}
+    rows = {"x": (nodes, 0), "pos": (nodes, 0), "y": (graphs, NO_TARGET)}
     padded = Batch(
-        **{key: _lengthened(batch[key], size, 0) for key, size in lengths.items() if key in batch},
+        **{key: _lengthened(batch[key], *rows[key]) for key in rows if key in batch},
         edge_index=torch.cat([batch.edge_index, loops.expand(2, -1)], dim=1),
         batch=_lengthened(batch.batch, nodes, graphs - 1),
         real_nodes=count_to(nodes) < real_nodes,
@@ -44,52 +49,72 @@ def _lengthened(values: Tensor, rows: int, fill: int) -> Tensor:
     return torch.cat([values, values.new_full((rows - len(values), *values.shape[1:]), fill)])
 
 
-def skip_padding(module: nn.Module, real: Tensor | None) -> Callable[..., Tensor]:
-    """`module` as if it saw only the `real` rows. It gives zeros for the others."""
-    if real is None:
-        return module
-    real = real.unsqueeze(1)
-    norms = [part for part in module.modules() if isinstance(part, BatchNorm)]
+class SkipPadding(TorchFunctionMode):
+    """Within it, a model that knows nothing of padding can compute on a padded batch."""
 
-    def call(rows: Tensor, *others: Tensor) -> Tensor:
-        for norm in norms:
-            norm.real = real
-        try:
-            return module(rows * real, *others) * real
-        finally:
-            for norm in norms:
-                norm.real = None
+    def __init__(self, batch: Batch) -> None:
+        super().__init__()
+        self._real = {len(real): real[:, None] for real in (batch.real_nodes, batch.real_graphs)}
 
-    return call
-
-
-def skip_padding_targets(targets: Tensor, real: Tensor | None) -> Tensor:
-    return targets if real is None else targets.masked_fill(~real, NO_TARGET)
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        is_layer = function in (functional.linear, functional.batch_norm) and args
+        if is_layer and args[0].dim() == 2 and (real := self._real.get(len(args[0]))) is not None:
+            if function is functional.linear:  # The padding's sums could overflow 16 bits.
+                return function(torch.where(real, args[0], 0), *args[1:], **kwargs)
+            if kwargs["training"]:
+                return _batch_norm(real, *args, **kwargs)
+        return function(*args, **kwargs)
 
 
-class BatchNorm(torch_geometric.nn.BatchNorm):
-    """PyG's, whose statistics leave out the padding while `skip_padding` has set `real`."""
+def _batch_norm(
+    real: Tensor,
+    rows: Tensor,
+    running_mean: Tensor,
+    running_var: Tensor,
+    *,
+    weight: Tensor,
+    bias: Tensor,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> Tensor:
+    rows, real = rows.to(weight.dtype), real.to(weight.dtype)
+    count = real.sum()
+    # One row has no statistics, and gets the running ones. An `if` would wait for the card.
+    enough = count > 1
+    count = count.clamp(min=2)
+    mean = torch.where(enough, (rows * real).sum(dim=0) / count, running_mean)
+    centred = (rows - mean) * real
+    variance = torch.where(enough, centred.square().sum(dim=0) / count, running_var)
+    with torch.no_grad():
+        rate = enough.to(rows.dtype) * momentum
+        running_mean += rate * (mean - running_mean)
+        running_var += rate * (variance * count / (count - 1) - running_var)
+    return centred * (weight * torch.rsqrt(variance + eps)) + bias
 
-    real: Tensor | None = None
 
-    def __init__(self, width: int) -> None:
-        super().__init__(width, allow_single_element=True)
+def ignores_padding(model: nn.Module, graphs: InMemoryDataset) -> bool:
+    """Try it on a few graphs. An edited model may mix a batch's rows in some other way."""
+    batch = Batch.from_data_list(list(graphs[:SAMPLE_GRAPHS]))
+    batch.apply(lambda values: values.double() if values.is_floating_point() else values)
+    padded = pad(batch, SAMPLE_GRAPHS)
 
-    def forward(self, rows: Tensor) -> Tensor:
-        if self.real is None or not self.training:
-            return super().forward(rows)
-        norm = self.module
-        rows, real = rows.to(norm.weight.dtype), self.real.to(norm.weight.dtype)
-        count = real.sum()
-        # One row has no statistics, and gets the running ones. An `if` would wait for the card.
-        enough = count > 1
-        count = count.clamp(min=2)
-        mean = torch.where(enough, (rows * real).sum(dim=0) / count, norm.running_mean)
-        centred = (rows - mean) * real
-        variance = torch.where(enough, centred.square().sum(dim=0) / count, norm.running_var)
-        with torch.no_grad():
-            rate = enough.to(rows.dtype) * norm.momentum
-            norm.running_mean += rate * (mean - norm.running_mean)
-            norm.running_var += rate * (variance * count / (count - 1) - norm.running_var)
-            norm.num_batches_tracked += enough
-        return centred * (norm.weight * torch.rsqrt(variance + norm.eps)) + norm.bias
+    def results(given: Batch, training: bool) -> list[Tensor]:
+        twin = copy.deepcopy(model).double().train(training)
+        for part in twin.modules():
+            if isinstance(part, nn.Dropout):
+                part.eval()
+        with torch.no_grad(), SkipPadding(given) if given is padded else nullcontext():
+            logits = twin(given)[: batch.num_graphs]
+        return [logits, *(buffer for buffer in twin.buffers() if buffer.is_floating_point())]
+
+    try:
+        for training in {False, model.training}:
+            both = results(batch, training), results(padded, training)
+            torch.testing.assert_close(*both, rtol=1e-9, atol=1e-9)
+    except Exception:  # It may also read a field that padded batches lack.
+        return False
+    return True

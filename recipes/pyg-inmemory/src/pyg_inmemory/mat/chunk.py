@@ -14,11 +14,13 @@ import scipy.sparse
 
 from pinbook_shared.errors import InputError
 
+from ..compat import joined_halves
 from .edges import EdgeEvidence, Edges, read_edges
 from .files import digest, read_bytes
 from .limits import MAX_DENSE_VALUES, MAX_NODES
 from .options import Layout, MatOptions
-from .records import Record, find_graphs, load_variables, missing
+from .records import find_graphs, missing
+from .variables import MatFile, Record
 
 _NOTHING = np.empty((0, 0))
 
@@ -35,6 +37,8 @@ class Chunk:
     evidence: EdgeEvidence = field(init=False)
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
     """By option name, with a row for each node, edge or graph."""
+    text_labels: list[str] = field(default_factory=list)
+    """For each graph, where the labels are not numbers."""
     widths: dict[str, tuple[int | None, str]] = field(default_factory=dict)
     """By option name: the columns, None if it is absent, and a graph that shows it."""
 
@@ -44,6 +48,12 @@ class Chunk:
 
     def where_row(self, row: int, counts: np.ndarray) -> str:
         return self.where(int(np.searchsorted(counts.cumsum(), row, side="right")))
+
+    def lacks(self, graph: int, record: Record, name: str, option: str) -> InputError:
+        where = self.where(graph)
+        is_whole_file = not self.origins[graph, 1]
+        present = MatFile(where, read_bytes(where)).outlines if is_whole_file else record
+        return missing(where, name, option, present)
 
 
 def read_chunk(
@@ -55,15 +65,15 @@ def read_chunk(
 ) -> Chunk:
     chunk = Chunk(folder, names)
     records = _read_records(chunk, options, announce)
-    matrices = {
-        option: _matrices(chunk, records, option, options)
-        for option in ("feature", "node_label", "pseudo", "label", "edge_attr", "edges")
-    }
+    chunk.text_labels = _text_labels(chunk, records, options)
+    numbers = ["feature", "node_label", "pseudo", "edge_attr", "edges"]
+    if not chunk.text_labels:
+        numbers.insert(3, "label")
+    matrices = {option: _matrices(chunk, records, option, options) for option in numbers}
     edges = matrices.pop("edges")
-    matrices["node_label"] = [
-        m.T if m is not None and len(m) == 1 else m for m in matrices["node_label"]
-    ]
-    matrices["label"] = [m if m is None else m.reshape(1, -1) for m in matrices["label"]]
+    if "label" in matrices:
+        matrices["label"] = [m if m is None else m.reshape(1, -1) for m in matrices["label"]]
+    _tidy_node_labels(matrices["feature"], matrices["node_label"])
     chunk.nodes = _count_nodes(chunk, records, matrices, options)
     chunk.edges, chunk.evidence = read_edges(edges, chunk.nodes, options, layout, chunk.where)
     if not chunk.evidence.undecided:
@@ -100,7 +110,7 @@ def _read_records(
         path = f"{chunk.folder}/{name}"
         content = read_bytes(path)
         chunk.digests.append(digest(content))
-        graphs = find_graphs(path, load_variables(path, content), options)
+        graphs = find_graphs(MatFile(path, content), options)
         if isinstance(graphs, list):
             records += graphs
             origins += [(number, place) for place in range(1, len(graphs) + 1)]
@@ -109,6 +119,35 @@ def _read_records(
             origins.append((number, 0))
     chunk.origins = np.array(origins, dtype=np.int64).reshape(-1, 2)
     return records
+
+
+def _text_labels(chunk: Chunk, records: list[Record], options: MatOptions) -> list[str]:
+    """As they were written, without the spaces that fill up a matrix of characters."""
+    values = [record.get(options.label or "") for record in records]
+    is_text = [isinstance(v, np.ndarray) and v.dtype.kind in "UT" and v.size == 1 for v in values]
+    if not any(is_text):
+        return []
+    if not all(is_text):
+        raise mixed_labels(chunk.where(is_text.index(False)), chunk.where(is_text.index(True)))
+    labels = [joined_halves(np.asarray(value).item()).strip() for value in values]
+    if "" in labels:
+        raise InputError(f"{chunk.where(labels.index(''))}: its label is blank")
+    return labels
+
+
+def mixed_labels(other: str, text: str) -> InputError:
+    return InputError(f"{text} has text as its label, but {other} has not")
+
+
+def _tidy_node_labels(features: list[Any], node_labels: list[Any]) -> None:
+    """A single row is a label for each node, unless the features show that there is one node."""
+    for graph, (feature, labels) in enumerate(zip(features, node_labels, strict=True)):
+        if labels is None:
+            continue
+        if len(labels) == 1 and (feature is None or len(feature) != 1):
+            node_labels[graph] = labels.T
+        if feature is not None and feature.shape == (len(node_labels[graph]), 0):
+            features[graph] = None
 
 
 def _matrices(chunk: Chunk, records: list[Record], option: str, options: MatOptions) -> list[Any]:
@@ -121,7 +160,7 @@ def _matrices(chunk: Chunk, records: list[Record], option: str, options: MatOpti
     for graph, value in enumerate(values):
         if value is None:
             if required:
-                raise missing(chunk.where(graph), name, option, records[graph])
+                raise chunk.lacks(graph, records[graph], name, option)
         elif not _is_real_matrix(value):
             values[graph] = _as_matrix(value, f"{chunk.where(graph)}: {name!r}")
     return values if option == "edges" else _dense(chunk, name, values)
@@ -180,7 +219,7 @@ def _count_nodes(
         matrix = pair[1] if pair[0] is None else pair[0]
         if matrix is None:
             name = options.feature or str(options.node_label)
-            raise missing(chunk.where(graph), name, "feature", records[graph])
+            raise chunk.lacks(graph, records[graph], name, "feature")
         if len(matrix) > MAX_NODES:
             raise InputError(
                 f"{chunk.where(graph)} has {len(matrix):,} nodes, over the limit of {MAX_NODES:,}"

@@ -1,7 +1,6 @@
 """Find the raw files, and tell whether any of them has changed."""
 
 import os
-import re
 import stat
 from array import array
 from collections.abc import Iterable
@@ -12,22 +11,14 @@ from pathlib import Path
 import xxhash
 
 from pinbook_shared.errors import InputError
+from pinbook_shared.files import naturally_sorted
 
 from .limits import check_size
-
-_DIGITS = re.compile(r"(\d+)")
 
 
 def is_mat(name: str) -> bool:
     # macOS leaves a hidden "._NAME.mat" beside each file that it copies to a foreign disk.
     return name[-4:].lower() == ".mat" and name[0] != "."
-
-
-def natural_key(name: str) -> tuple[list[str | int], str]:
-    """Sorts g2 before g10."""
-    parts: list[str | int] = list(_DIGITS.split(name.casefold()))
-    parts[1::2] = map(int, parts[1::2])
-    return parts, name
 
 
 def list_names(source: Path) -> list[str]:
@@ -52,6 +43,11 @@ def digest(content: bytes) -> bytes:
 
 def combine(digests: Iterable[bytes]) -> str:
     return xxhash.xxh3_128_hexdigest(b"".join(digests))
+
+
+def mark(status: os.stat_result) -> int:
+    """Changes when a file is written to. Tools put mtime back, but cannot do that to ctime."""
+    return hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
 @dataclass(frozen=True)
@@ -82,8 +78,7 @@ class RawFiles:
                 if not stat.S_ISREG(status.st_mode):
                     raise InputError(f"{folder / name} is a folder, a pipe or a device, not a file")
                 sizes.append(status.st_size)
-                # Tools put mtime back after a write. They cannot do that to ctime.
-                marks.append(hash((status.st_ino, status.st_mtime_ns, status.st_ctime_ns)))
+                marks.append(mark(status))
         except OSError as error:
             raise InputError(f"{folder / name}: {error.strerror}") from error
         finally:
@@ -96,7 +91,7 @@ class RawFiles:
 
     @cached_property
     def names(self) -> list[str]:
-        return sorted(self.sizes, key=natural_key)
+        return naturally_sorted(self.sizes)
 
     def content(self) -> str:
         """A digest of every byte, for files that were touched or copied but may be the same."""

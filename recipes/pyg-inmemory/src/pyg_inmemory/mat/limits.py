@@ -3,11 +3,14 @@
 import io
 import struct
 import zlib
+from collections.abc import Collection
+
+from scipy.io.matlab import varmats_from_mat
 
 from pinbook_shared.errors import InputError
 
 MAX_FILE_BYTES = 8 << 30
-"""On the disk, and again once it is unpacked."""
+"""On the disk, and again of the variables that are read, once they are unpacked."""
 MAX_NODES = 100_000_000
 """Of one graph."""
 MAX_DENSE_VALUES = 1 << 30
@@ -26,10 +29,18 @@ def check_size(path: object, size: int, state: str = "") -> None:
         )
 
 
-def unpacked_size_v7(content: bytes) -> int:
-    """A variable starts with its type and length, and so does what a compressed one holds."""
+def unpacked_size_v7(content: bytes, names: Collection[str]) -> int:
+    """No less than the size of these variables, and exact where that matters."""
     if len(content) * _ZLIB_BEST_RATIO <= MAX_FILE_BYTES or 0 in content[:4]:
         return len(content)  # too small to matter, or v4, which has no compression
+    if (size := _declared_size(content)) <= MAX_FILE_BYTES:
+        return size
+    variables = varmats_from_mat(io.BytesIO(content))
+    return sum(_declared_size(file.getvalue()) for name, file in variables if name in names)
+
+
+def _declared_size(content: bytes) -> int:
+    """A variable starts with its type and length, and so does what a compressed one holds."""
     tag = struct.Struct("<II" if content[126:128] == b"IM" else ">II")
     at, size = _HEADER_BYTES, 0
     while at + tag.size <= len(content):
@@ -38,20 +49,30 @@ def unpacked_size_v7(content: bytes) -> int:
             break  # SciPy names the damage.
         at += tag.size
         if kind == _COMPRESSED:
-            size += tag.unpack(zlib.decompressobj().decompress(content[at : at + 4096], tag.size))[
-                1
-            ]
+            start = zlib.decompressobj().decompress(content[at : at + 4096], tag.size)
+            size += tag.unpack(start)[1]
         else:
             size += length
         at += length
     return size
 
 
-def unpacked_size_v73(content: bytes) -> int:
+def unpacked_size_v73(content: bytes, names: Collection[str]) -> int:
     """An HDF5 file of any size can declare an array of any size."""
     import h5py
 
     sizes: list[int] = []
+
+    def count(_: str, item: object) -> None:
+        sizes.append(getattr(item, "nbytes", 0))
+
     with h5py.File(io.BytesIO(content)) as file:
-        file.visititems(lambda _, item: sizes.append(getattr(item, "nbytes", 0)))
+        items = [file[name] for name in names if name in file]
+        classes = {item.attrs.get("MATLAB_class") for item in items}
+        if "#refs#" in file and classes & {b"cell", b"struct"}:  # Their elements lie there.
+            items.append(file["#refs#"])
+        for item in items:
+            count("", item)
+            if isinstance(item, h5py.Group):
+                item.visititems(count)
     return sum(sizes)

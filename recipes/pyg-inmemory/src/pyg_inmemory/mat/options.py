@@ -1,7 +1,9 @@
 """How to read a set of .mat files."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
+
+import numpy as np
 
 from pinbook_shared.errors import InputError, unknown
 
@@ -25,7 +27,9 @@ class MatOptions:
     index_base: int | None = None
     edge_layout: Layout | None = None
     full_pseudo: bool = False
-    node_categories: tuple[int, ...] | None = None
+    node_categories: Any = None
+    """Whole numbers, or a list of them for each column of node labels. It becomes the latter."""
+    label_names: tuple[str, ...] | None = None
     usual_index_base: int | None = None
     usual_edge_layout: Layout | None = None
 
@@ -37,5 +41,14 @@ class MatOptions:
             if layout not in (None, *get_args(Layout)):
                 raise unknown("edge_layout", str(layout), get_args(Layout))
         if self.node_categories is not None:
-            categories = tuple(sorted({int(category) for category in self.node_categories}))
+            given = list(self.node_categories)
+            columns = given if given and np.ndim(given[0]) else [given]
+            categories = tuple(tuple(sorted(set(map(int, column)))) for column in columns)
             object.__setattr__(self, "node_categories", categories)
+        if self.label_names is not None:
+            object.__setattr__(self, "label_names", tuple(self.label_names))
+
+    @property
+    def variable_names(self) -> set[str]:
+        names = (self.feature, self.edges, self.pseudo, self.label, self.node_label, self.edge_attr)
+        return {name for name in names if name}

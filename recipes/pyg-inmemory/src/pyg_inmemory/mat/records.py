@@ -1,72 +1,66 @@
-"""Open one .mat file and find the graphs in it, each as a mapping from name to MATLAB value."""
+"""Find the graphs in one .mat file, each as a mapping from name to MATLAB value."""
 
-import io
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import scipy.io
 import scipy.sparse
 
 from pinbook_shared.errors import InputError
 
-from .limits import check_size, unpacked_size_v7, unpacked_size_v73
 from .options import MatOptions
+from .variables import MatFile, Record
 
-Record = dict[str, Any]
-
-_V73_MARKS = (b"\x00\x02IM", b"\x02\x00MI")
-
-
-def load_variables(path: str, content: bytes) -> Record:
-    if content.startswith(b"# Created by Octave"):
-        raise InputError(f"{path} is in Octave's text format. Write it with `save -v7`.")
-    try:
-        is_v73 = content[124:128] in _V73_MARKS
-        size = unpacked_size_v73(content) if is_v73 else unpacked_size_v7(content)
-        check_size(path, size, " once it is unpacked")
-        if is_v73:
-            import matio
-
-            return matio.load_from_mat(path, spmatrix=False)
-        return scipy.io.loadmat(io.BytesIO(content), spmatrix=False)
-    except InputError:
-        raise
-    except Exception as error:  # Damaged files fail in a dozen different ways.
-        raise InputError(
-            f"{path} is damaged, or is not a MATLAB .mat file ({type(error).__name__}: {error})"
-        ) from error
+_NUMBERS = {"double", "single", "logical"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
 
 
-def find_graphs(path: str, variables: Record, options: MatOptions) -> Record | list[Record]:
+def find_graphs(file: MatFile, options: MatOptions) -> Record | list[Record]:
     """The file's only graph, or the list that its struct array or cell arrays make."""
+    variables = file.load(options.variable_names)
     if options.edges in variables:
-        return (
-            _from_cells(path, variables, options)
-            if _is_cell(variables[options.edges])
-            else variables
-        )
-    structs = {name: fields for name, value in variables.items() if (fields := _fields(value))}
-    names = [name for name, fields in structs.items() if options.edges in fields]
-    kernel_names = [name for name, fields in structs.items() if "am" in fields]
-    found = names or (kernel_names if options.edges == MatOptions.edges else [])
-    if not found:
-        raise missing(path, options.edges, "edges", variables)
-    if len(found) > 1:
-        raise InputError(f"{path} holds more than one set of graphs: {', '.join(found)}")
-    records = _records(variables[found[0]])
-    label = options.label
-    if not names:
+        is_many = _is_cell(variables[options.edges])
+        return _from_cells(file.path, variables, options) if is_many else variables
+    structs = _graph_structs(file, options)
+    records, label = _records(structs), options.label
+    if options.edges not in _fields(structs):
         records = [_from_kernel_layout(record, options) for record in records]
-    if label == MatOptions.label and label not in variables and found[0] in kernel_names:
-        label = _only_vector(variables, len(records))
-    if options.label and label in variables and options.label not in records[0]:
-        _distribute(path, label, variables[label], records, options.label)
+    if label is None or label in records[0]:
+        return records
+    if label == MatOptions.label and label not in variables and "am" in _fields(structs):
+        label = _only_vector(file, len(records)) or label
+        variables = file.load([label])
+    if label in variables:
+        _distribute(file.path, label, variables[label], records, str(options.label))
     return records
 
 
+def _graph_structs(file: MatFile, options: MatOptions) -> np.ndarray:
+    """The one struct array, or cell array of structs, that has edges."""
+    found: dict[str, dict[str, np.ndarray]] = {options.edges: {}}
+    if options.edges == MatOptions.edges:
+        found["am"] = {}
+    failure = None
+    for name, outline in file.outlines.items():
+        if outline.matlab_class in ("struct", "cell"):
+            try:
+                value = file.load([name])[name]
+            except InputError as error:
+                failure = failure or error  # It matters only if the graphs are nowhere else.
+                continue
+            for field in found.keys() & _fields(value):
+                found[field][name] = value
+    for structs in found.values():
+        if len(structs) > 1:
+            raise InputError(f"{file.path} holds more than one set of graphs: {', '.join(structs)}")
+        if structs:
+            return structs.popitem()[1]
+    raise failure or missing(file.path, options.edges, "edges", file.outlines)
+
+
 def missing(where: str, name: str, option: str, present: Iterable[str]) -> InputError:
-    names = ", ".join(name for name in present if not name.startswith("__")) or "nothing"
+    names = ", ".join(present) or "nothing"
     return InputError(
         f"{where} has no {name!r}; it holds {names}. "
         f"If the variable has another name, give that as the option {option}."
@@ -132,11 +126,8 @@ def _from_kernel_layout(record: Record, options: MatOptions) -> Record:
     return translated
 
 
-def _only_vector(variables: Record, length: int) -> str | None:
+def _only_vector(file: MatFile, length: int) -> str | None:
     """Those benchmarks name the labels after the data set, as `lmutag` beside `MUTAG`."""
-    names = [
-        name
-        for name, value in variables.items()
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.size == length
-    ]
+    outlines = file.outlines.items()
+    names = [name for name, (kind, size) in outlines if kind in _NUMBERS and size == length]
     return names[0] if len(names) == 1 else None

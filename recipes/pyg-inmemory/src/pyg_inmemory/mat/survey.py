@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from pinbook_shared.errors import InputError
+from pinbook_shared.files import naturally_sorted
 
-from .chunk import Chunk, require_same_width
+from .chunk import Chunk, mixed_labels, require_same_width
 from .edges import EdgeEvidence
 from .options import Layout, MatOptions
 
@@ -23,7 +24,8 @@ class Conventions:
     """All that turning a chunk into tensors depends on, besides the chunk."""
 
     index_base: int | None
-    node_categories: tuple[int, ...]
+    node_categories: tuple[tuple[int, ...], ...]
+    label_names: tuple[str, ...]
     widths: dict[str, int]
     whole_labels: bool
     weighted: bool
@@ -38,7 +40,10 @@ class Survey:
         self._base = options.index_base
         self._seen = EdgeEvidence()
         self._widths: dict[str, tuple[int | None, str]] = {}
-        self._categories = set(options.node_categories or ())
+        self._categories = [set(column) for column in options.node_categories or ()]
+        self._label_names = set(options.label_names or ())
+        self._first_label: dict[bool, str] = {}
+        """A graph whose label is text, under True, and one whose label is not."""
         self._whole_labels = True
         self._weighted = False
 
@@ -49,8 +54,8 @@ class Survey:
         self._check_widths()
         self._add_edges(chunk.evidence)
         self._weighted |= chunk.edges.weights is not None
-        if (labels := chunk.arrays.get("label")) is not None and labels.dtype.kind == "f":
-            self._whole_labels &= bool(((labels % 1 == 0) & (np.abs(labels) < 2.0**63)).all())
+        if len(chunk.nodes):
+            self._add_labels(chunk)
         if "node_label" in chunk.arrays:
             self._add_categories(chunk)
 
@@ -59,8 +64,11 @@ class Survey:
         if self._seen.undecided or (self._base is None and self._seen.some_list):
             return None
         widths = {option: width for option, (width, _) in self._widths.items() if width}
-        categories = tuple(sorted(self._categories))
-        return Conventions(self._base, categories, widths, self._whole_labels, self._weighted)
+        categories = tuple(tuple(sorted(column)) for column in self._categories if column)
+        names = self.options.label_names or tuple(naturally_sorted(self._label_names))
+        return Conventions(
+            self._base, categories, names, widths, self._whole_labels, self._weighted
+        )
 
     def shown_layout(self) -> Layout | None:
         """The layout that was given, or that all graphs agree on. Never a default."""
@@ -95,9 +103,6 @@ class Survey:
                 f"{where}: {self.options.pseudo!r} has {width} columns, not 2 or 3. "
                 "The option full_pseudo keeps any number."
             )
-        width, where = self._widths.get("node_label", (None, ""))
-        if width not in (None, 1):
-            raise InputError(f"{where}: node labels must be a vector, not {width} columns")
 
     def _add_edges(self, found: EdgeEvidence) -> None:
         seen = self._seen
@@ -126,20 +131,40 @@ class Survey:
                 f"are: {shown}. {_LAYOUT_ADVICE}"
             )
 
+    def _add_labels(self, chunk: Chunk) -> None:
+        self._first_label.setdefault(bool(chunk.text_labels), chunk.where(0))
+        if len(self._first_label) == 2:
+            raise mixed_labels(self._first_label[False], self._first_label[True])
+        if (labels := chunk.arrays.get("label")) is not None and labels.dtype.kind == "f":
+            self._whole_labels &= bool(((labels % 1 == 0) & (np.abs(labels) < 2.0**63)).all())
+        if (known := self.options.label_names) is None:
+            self._label_names.update(chunk.text_labels)
+        elif labels is not None:
+            raise InputError(f"{chunk.where(0)} has a number as its label, not one of {known}")
+        elif new := set(chunk.text_labels) - self._label_names:
+            where = chunk.where(chunk.text_labels.index(min(new)))
+            raise InputError(f"{where} has the label {min(new)!r}, not one of {known}")
+
     def _add_categories(self, chunk: Chunk) -> None:
-        labels = chunk.arrays["node_label"].ravel()
-        new = set(np.unique(labels).astype(np.int64).tolist()) - self._categories
-        if not new:
-            return
-        where = chunk.where_row(int((labels == max(new)).argmax()), chunk.nodes)
-        if self.options.node_categories is not None:
+        columns = chunk.arrays["node_label"].T
+        self._categories = self._categories or [set() for _ in columns]
+        if len(columns) != len(self._categories):
             raise InputError(
-                f"{where} has the node label {max(new)}, which is not among the known "
-                f"node_categories {list(self.options.node_categories)}"
+                f"{chunk.widths['node_label'][1]} has {len(columns)} columns of node labels, "
+                f"but node_categories are known for {len(self._categories)}"
             )
-        self._categories |= new
-        if len(self._categories) > MAX_NODE_CATEGORIES:
-            raise InputError(
-                f"{where}: there are more than {MAX_NODE_CATEGORIES:,} different node labels, too "
-                "many for one-hot codes. Read them as the option feature instead."
-            )
+        for labels, known in zip(columns, self._categories, strict=True):
+            if not (new := set(np.unique(labels).astype(np.int64).tolist()) - known):
+                continue
+            where = chunk.where_row(int((labels == max(new)).argmax()), chunk.nodes)
+            if self.options.node_categories is not None:
+                raise InputError(
+                    f"{where} has the node label {max(new)}, which is not among the known "
+                    f"node_categories {sorted(known)}"
+                )
+            known |= new
+            if sum(map(len, self._categories)) > MAX_NODE_CATEGORIES:
+                raise InputError(
+                    f"{where}: there are more than {MAX_NODE_CATEGORIES:,} different node labels, "
+                    "too many for one-hot codes. Read them as the option feature instead."
+                )

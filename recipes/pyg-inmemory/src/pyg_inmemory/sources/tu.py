@@ -3,38 +3,56 @@
 PyG's own reader sorts the edges, drops loops and renumbers the labels. This one keeps them.
 """
 
+import re
 import warnings
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from pinbook_shared.data.text_file import TextFile
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import sha256_tree
 
+from ..mat.files import combine
 from ..mat.limits import MAX_FILE_BYTES
 from .writing import Variables, cached_mat_files
 
 EDGES_SUFFIX = "_a.txt"
-_PARTS = ("a", "graph_indicator", "graph_labels", "node_labels", "node_attributes")
+_NUMBER = re.compile(r"[+-]?((0|[1-9]\d*)(\.\d*)?|\d\.\d+[eE][+-]\d+)", re.ASCII)
+"""As programs write them. `01` and `1E1` are codes."""
 
 
-def converted(edge_file: Path, labelled: bool) -> Path:
-    """The folder of .mat files for the data set that `NAME_A.txt` belongs to."""
+def converted(
+    edge_file: Path, labelled: bool, text_labels: bool | None = None, encoding: str | None = None
+) -> Path:
+    """The folder of .mat files for the data set that `NAME_A.txt` belongs to.
+
+    By default the labels are text unless all of them are numbers.
+    """
     try:
         files = _files(edge_file, labelled)
         checksum = sha256_tree(files.values())
     except OSError as error:
         raise InputError(f"{error.filename or edge_file}: {error.strerror}") from error
-    return cached_mat_files(f"tu-1-{checksum[:32]}", partial(_graphs, files))
+    labels = (
+        _read_labels(TextFile(files["graph_labels"], encoding), text_labels) if labelled else None
+    )
+    name = combine([checksum.encode(), ascii(None if labels is None else labels.tolist()).encode()])
+
+    def graphs() -> Iterator[Variables]:
+        return _graphs({part: TextFile(path, encoding) for part, path in files.items()}, labels)
+
+    return cached_mat_files(f"tu-2-{name}", graphs)
 
 
 def _files(edge_file: Path, labelled: bool) -> dict[str, Path]:
     name = edge_file.name[: -len(EDGES_SUFFIX)]
     present = {path.name.lower(): path for path in edge_file.parent.iterdir()}
-    files = {p: present[key] for p in _PARTS if (key := f"{name}_{p}.txt".lower()) in present}
-    for part in ("graph_indicator", *["graph_labels"] * labelled):
+    needed = ["a", "graph_indicator", "graph_labels"] if labelled else ["a", "graph_indicator"]
+    parts = (*needed, "node_labels", "node_attributes")
+    files = {p: present[key] for p in parts if (key := f"{name}_{p}.txt".lower()) in present}
+    for part in needed:
         if part not in files:
             raise InputError(f"{edge_file.parent} has no {name}_{part}.txt")
     for path in files.values():
@@ -43,37 +61,60 @@ def _files(edge_file: Path, labelled: bool) -> dict[str, Path]:
     return files
 
 
-def _graphs(files: dict[str, Path]) -> Iterator[Variables]:
+def _graphs(files: dict[str, TextFile], labels: np.ndarray | None) -> Iterator[Variables]:
     graph_of_node = _read(files["graph_indicator"], columns=1).ravel()
-    numbers, node_counts = np.unique(graph_of_node, return_counts=True)
-    if not len(numbers) or numbers[0] != 1 or numbers[-1] != len(numbers):
-        raise InputError(
-            f"{files['graph_indicator']}: graphs must be numbered from 1, without gaps"
-        )
+    count = _count_graphs(files, graph_of_node, labels)
     edges = _read_edges(files["a"], graph_of_node)
 
-    node_values, labels = {}, None
-    if "node_attributes" in files:
-        node_values["feature"] = _read(files["node_attributes"], len(graph_of_node), kind=float)
+    nodes = len(graph_of_node)
+    node_values = {"feature": np.ones((nodes, 1))}
     if "node_labels" in files:
-        node_values["node_label"] = _read(files["node_labels"], len(graph_of_node), columns=1)
-    node_values = node_values or {"feature": np.ones((len(graph_of_node), 1))}
-    if "graph_labels" in files:
-        labels = _read(files["graph_labels"], len(numbers), columns=1)
+        node_values = {"node_label": _read(files["node_labels"], nodes)}
+        if node_values["node_label"].shape[1] > 1:
+            # Without columns, features still show that one row of labels is for one node.
+            node_values["feature"] = np.empty((nodes, 0))
+    if "node_attributes" in files:
+        node_values["feature"] = _read(files["node_attributes"], nodes, kind=float)
 
-    nodes_of = _group(graph_of_node, len(numbers))
-    local_number = np.empty(len(graph_of_node))
-    for nodes, count in zip(nodes_of, node_counts, strict=True):
-        local_number[nodes] = np.arange(1, count + 1)
-    edges_of = _group(graph_of_node[edges[:, 0]], len(numbers))
-    for graph, (nodes, own_edges) in enumerate(zip(nodes_of, edges_of, strict=True)):
-        variables = {name: values[nodes] for name, values in node_values.items()}
+    nodes_of = _group(graph_of_node, count)
+    local_number = np.empty(nodes)
+    for own_nodes in nodes_of:
+        local_number[own_nodes] = np.arange(1, len(own_nodes) + 1)
+    edges_of = _group(graph_of_node[edges[:, 0]], count)
+    for graph, (own_nodes, own_edges) in enumerate(zip(nodes_of, edges_of, strict=True)):
+        variables = {name: values[own_nodes] for name, values in node_values.items()}
         variables["edges"] = local_number[edges[own_edges]].T
         yield variables if labels is None else {**variables, "label": labels[graph]}
 
 
-def _read_edges(path: Path, graph_of_node: np.ndarray) -> np.ndarray:
-    edges = _read(path, columns=2) - 1
+def _count_graphs(
+    files: dict[str, TextFile], graph_of_node: np.ndarray, labels: np.ndarray | None
+) -> int:
+    """A number that no node has is a graph without nodes."""
+    last, filled = int(graph_of_node.max()), len(np.unique(graph_of_node))
+    if graph_of_node.min() < 1 or last > 2 * len(graph_of_node):
+        raise InputError(f"{files['graph_indicator'].path}: graphs must be numbered 1, 2, 3…")
+    if labels is None:
+        return last
+    # Only where other graphs are empty may the last ones be. Otherwise there is a line too many.
+    if len(labels) < last or len(labels) > last == filled:
+        raise _wrong_length(files["graph_labels"].path, len(labels), last)
+    return len(labels)
+
+
+def _wrong_length(path: Path, lines: int, wanted: int) -> InputError:
+    return InputError(f"{path} has {lines} lines, but the graph indicator calls for {wanted}")
+
+
+def _read_labels(file: TextFile, as_text: bool | None) -> np.ndarray:
+    labels = list(filter(None, map(str.strip, file.lines())))
+    if as_text is None:
+        as_text = any("," not in x and not _NUMBER.fullmatch(x) for x in set(labels))
+    return np.array(labels, dtype=object) if as_text else _read(file, columns=1)
+
+
+def _read_edges(file: TextFile, graph_of_node: np.ndarray) -> np.ndarray:
+    path, edges = file.path, _read(file, columns=2) - 1
     outside = ((edges < 0) | (edges >= len(graph_of_node))).any(axis=1)
     if outside.any():
         raise InputError(
@@ -92,21 +133,24 @@ def _group(graph_of_row: np.ndarray, graphs: int) -> list[np.ndarray]:
 
 
 def _read(
-    path: Path, rows: int | None = None, columns: int | None = None, kind: type = int
+    file: TextFile, rows: int | None = None, columns: int | None = None, kind: type = int
 ) -> np.ndarray:
+    path, lines = file.path, filter(str.strip, file.lines())
     try:
-        with path.open(encoding="utf-8-sig") as lines, warnings.catch_warnings(action="ignore"):
-            table = np.loadtxt(filter(str.strip, lines), delimiter=",", comments=None, ndmin=2)
-    except (OSError, ValueError) as error:
+        with warnings.catch_warnings(action="ignore"):
+            table = np.loadtxt(lines, delimiter=",", comments=None, ndmin=2)
+    except InputError:
+        raise
+    except ValueError as error:
         raise InputError(
-            f"{path}: the TU format is plain UTF-8 lines of numbers with commas between ({error})"
+            f"{path}: the TU format is lines of numbers with commas between ({error})"
         ) from error
     if not table.size:
         raise InputError(f"{path} is empty")
     if columns and table.shape[1] != columns:
         raise InputError(f"{path} has {table.shape[1]} numbers on a line, not {columns}")
     if rows is not None and len(table) != rows:
-        raise InputError(f"{path} has {len(table)} lines, but the graph indicator calls for {rows}")
+        raise _wrong_length(path, len(table), rows)
     good = np.abs(table) < (2.0**53 if kind is int else np.finfo(np.float32).max)
     if kind is int:
         good &= table == table.round()

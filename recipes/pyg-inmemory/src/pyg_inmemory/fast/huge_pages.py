@@ -1,7 +1,7 @@
 """Have torch put large tensors in huge pages. It reads the setting once, when it is imported.
 
-On large graphs, half of a step's time goes into the system's handing out of small pages. Only
-training asks for this: it starts every tensor on a new page, which a list of graphs would pay for.
+On large graphs, half of a step's time goes into the system's handing out of small pages. Only the
+recipe asks for this: it starts every tensor on a new page, which a list of graphs would pay for.
 """
 
 import os

@@ -1,0 +1,1 @@
+"""Tuned code. `loader.GraphLoader` cuts PyG's batches straight from a data set's joined tensors."""
