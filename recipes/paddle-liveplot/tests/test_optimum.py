@@ -82,3 +82,18 @@ def test_a_line_that_stays_short_fails_the_run(train, tmp_path, monkeypatch):
     with pytest.raises(RunFailed, match="the best line has 2833"):
         train(None, steps=3)
     assert not (tmp_path / "run/model").exists()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_random_table_is_fitted_as_well_as_by_the_line_that_made_it(train, write_table, seed):
+    random = np.random.default_rng(seed)
+    rows, columns = int(10 ** random.uniform(1, 3)), random.integers(1, 30)
+    causes = random.standard_t(random.choice([1, 3, 30]), (rows, columns))
+    mixing = random.normal(size=(columns, columns)) * 10 ** random.uniform(-3, 0, (columns, 1))
+    features = (causes @ mixing + random.normal(0, 1e3, columns)) * 10 ** random.uniform(
+        -9, 9, columns
+    )
+    noise = random.normal(0, 10 ** random.uniform(-7, 1), rows)
+    target = causes @ random.normal(size=columns) + noise
+    metrics = train(write_table("a.csv", "", np.c_[features, target]), steps=20).metrics
+    assert metrics["train_mse"] < 1.02 * (noise**2).sum() / int(0.8 * rows) + 1e-11 * target.var()

@@ -33,7 +33,7 @@ def train(settings: Settings, run: Run, data: Data) -> dict[str, float]:
     if settings.reach_optimum and is_line and not is_within(LIMIT, train_mse, data.train):
         raise RunFailed(
             f"training ended at an error of {train_mse:.4g}, and the best line has {optimum:.4g}. "
-            "To keep such a model, start a new run with --set reach_optimum=false"
+            "Start a new run; with --set reach_optimum=false it keeps such a model"
         )
     metrics = {"train_mse": train_mse, "least_squares_mse": optimum}
     # Where a line fits exactly, the optimum is rounding error and a ratio to it means nothing.
