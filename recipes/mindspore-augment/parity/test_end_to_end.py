@@ -7,13 +7,14 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pictures import encoded, picture, write_classes, write_real_world_folder
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 from timm.data import AugMixDataset, ImageDataset, create_loader
 from timm.utils.misc import natural_key
 
 import mindspore_augment
 from mindspore_augment import create_imagenet_loader
-from mindspore_augment.images.folder import naturally_sorted, read_folder
+from mindspore_augment.images.folder import read_folder
+from pinbook_shared.files import naturally_sorted
 
 ON_CPU = {"num_workers": 0, "device": torch.device("cpu")}
 
@@ -53,7 +54,7 @@ def test_splits_are_laid_out_and_spared_as_timms_are(tmp_path, splits):
 def test_the_pretrained_networks_logits_from_jpeg_bytes_on(tmp_path):
     from sklearn.datasets import load_sample_images
 
-    from mindspore_augment.resnet import ResNet18, load_parameters
+    from mindspore_augment.model import ResNet18, load_parameters
 
     (tmp_path / "photos").mkdir()
     for number, pixels in enumerate([*load_sample_images().images, picture(300, 200)]):
@@ -67,7 +68,9 @@ def test_the_pretrained_networks_logits_from_jpeg_bytes_on(tmp_path):
     expected = model(images).detach().numpy()
 
     network = ResNet18(1000).set_train(False)
-    load_parameters(network.get_parameters(), weights)
+    arrays = {name: x for name, x in load_file(weights).items() if "num_batches" not in name}
+    save_file(arrays, tmp_path / "weights")
+    load_parameters(network.get_parameters(), tmp_path / "weights")
     [(images, _)] = create_imagenet_loader(tmp_path, 3, 224, 1000, **shared)
     assert np.ptp(expected) > 5
     np.testing.assert_allclose(network(images).asnumpy(), expected, rtol=0, atol=1e-3)

@@ -3,7 +3,7 @@ from pictures import write_classes
 
 # Before any test runs a MindSpore operation, after which it would come too late.
 from mindspore_augment.compat import prepare_cpu
-from mindspore_augment.device import use_device
+from pinbook_shared.on_mindspore.device import use_device
 
 use_device()
 prepare_cpu()

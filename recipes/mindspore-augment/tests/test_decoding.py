@@ -1,5 +1,9 @@
+import os
 import random
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -45,23 +49,10 @@ def test_any_window_of_an_ordinary_jpeg_has_pillows_pixels(data, shape, how):
     np.testing.assert_array_equal(pixels, by_pillow(file)[top:bottom, left:right])
 
 
-def test_whatever_changed_file_our_decoder_accepts_libjpeg_reads_the_same():
-    chance, accepted = random.Random(0), 0
-    originals = [
-        encoded(picture(40, 56), subsampling=kind, restart_marker_blocks=kind, optimize=kind == 1)
-        for kind in range(3)
-    ]
-    for _ in range(6000):
-        file = bytearray(chance.choice(originals))
-        for _ in range(chance.randint(1, 3)):
-            at = chance.randrange(2, len(file))
-            file[at : at + chance.choice([1, 1, 1, 0, 2, 999])] = [
-                chance.choice([0, 255, at % 256])
-            ]
-        if (pixels := window_of(bytes(file), 40, 56, (0, 40, 0, 56))) is not None:
-            accepted += 1
-            np.testing.assert_array_equal(pixels, decode(bytes(file), "changed.jpg"))
-    assert 100 < accepted < 5000
+def test_damaged_files_and_random_windows_with_every_access_checked():
+    tests = Path(__file__).with_name("checked_kernels.py")
+    command = [sys.executable, "-m", "pytest", "--noconftest", "-p", "no:cacheprovider", tests]
+    subprocess.run(command, env={**os.environ, "NUMBA_BOUNDSCHECK": "1"}, check=True)
 
 
 def test_real_world_files_decode_as_in_pillow(tmp_path):
@@ -80,6 +71,14 @@ def test_a_palette_with_transparency_keeps_its_colours_quietly(recwarn):
     np.testing.assert_array_equal(pixels, by_pillow(data))
 
 
+@pytest.mark.parametrize(("ink", "paper"), [(0, 255), (255, 0)])
+def test_a_drawing_on_a_transparent_canvas_is_not_blank(ink, paper):
+    drawing = np.full((9, 9, 4), (ink, ink, ink, 0), np.uint8)
+    drawing[4, :, 3] = 255
+    pixels = decode(encoded(drawing, "PNG", "RGBA"), "signature.png")
+    np.testing.assert_array_equal(pixels[..., 0], np.where(drawing[..., 3], ink, paper))
+
+
 def with_blank_scan_fields(data):
     at = data.index(b"\xff\xda") + 12
     return data[:at] + b"\0" + data[at + 1 :]
@@ -92,6 +91,8 @@ UNTIDY = {
     "an unknown JFIF version": lambda x: x.replace(b"JFIF\0\1", b"JFIF\0\2"),
     "part of a colour profile": lambda x: x[:20] + b"\xff\xe2\0\x14ICC_PROFILE\0\2\1abcd" + x[20:],
     "blank scan fields": with_blank_scan_fields,
+    "three stray bytes after the picture": lambda x: x[:-2] + b"abc" + x[-2:],
+    "no end marker": lambda x: x[:-2],
 }
 
 
@@ -109,6 +110,40 @@ def test_an_untidy_file_in_several_pieces_is_read(how):
     np.testing.assert_array_equal(decode(untidy, "sound.jpg"), by_pillow(data))
 
 
+def without_tables(data):
+    """Motion JPEG leaves out the standard Huffman tables."""
+    return data[: data.index(b"\xff\xc4")] + data[data.index(b"\xff\xdd") :]
+
+
+WEBCAMS = {
+    "4:2:2": encoded(picture(90, 150), subsampling=1, restart_marker_rows=1),
+    "4:2:0, with a short last interval": encoded(picture(90, 150), restart_marker_blocks=7),
+    "grey": encoded(picture(90, 150), mode="L", restart_marker_rows=2),
+    "no tables": without_tables(encoded(picture(90, 150), restart_marker_rows=1)),
+}
+
+
+@pytest.mark.parametrize("tidy", WEBCAMS.values(), ids=WEBCAMS)
+@pytest.mark.parametrize("padding", [bytes(1), bytes(4), bytes(60), b"\xff" * 3, b"abcde"])
+def test_a_webcams_padding_is_read_but_hides_no_damage(tidy, padding):
+    header, marker, coded = tidy.partition(b"\xff\xda")
+    padded = header + marker + re.sub(rb"(?=\xff[\xd0-\xd9])", padding, coded)
+    np.testing.assert_array_equal(decode(padded, "frame.jpg"), by_pillow(tidy))
+    second, third = padded.rindex(b"\xff\xd1"), padded.rindex(b"\xff\xd2")
+    junk = random.Random(0).randbytes(300).replace(b"\xff", b"")
+    for start, end, new in [(third - 250, third, b""), (second, third, b""), (third, third, junk)]:
+        with pytest.raises(InputError, match=r"frame\.jpg: Corrupt"):
+            decode(padded[:start] + new + padded[end:], "frame.jpg")
+
+
+def test_padding_between_progressive_scans_is_read_but_hides_no_damage():
+    tidy = encoded(picture(200, 150), progressive=True)
+    padded = tidy.replace(b"\xff\xc4", bytes(30) + b"\xff\xc4")
+    np.testing.assert_array_equal(decode(padded, "sound.jpg"), by_pillow(tidy))
+    with pytest.raises(InputError, match=r"damaged\.jpg"):
+        decode(padded[:-300] + padded[-2:], "damaged.jpg")
+
+
 def with_bytes_left_in_a_scan():
     data = encoded(picture(200, 150), progressive=True)
     at = data.rindex(b"\xff\xc4")
@@ -123,10 +158,15 @@ DAMAGED = {
     "truncated": JPEG[:-200],
     "truncated, with its end marker put back": JPEG[:-200] + JPEG[-2:],
     "zeros in the last rows": JPEG[:-400] + bytes(200) + JPEG[-200:],
+    "a download whose end is still zeros": JPEG[:-5000] + bytes(9000),
+    "the same, with its end marker": JPEG[:-5000] + bytes(9000) + JPEG[-2:],
     "a piece missing": JPEG[:-500] + JPEG[-300:],
     "only a header": JPEG[:100],
     "progressive": cut_short(progressive=True),
     "progressive, with bytes left over": with_bytes_left_in_a_scan(),
+    "progressive, less a scan": encoded(picture(40, 50), progressive=True).rpartition(b"\xff\xc4")[
+        0
+    ],
     "greyscale": cut_short(mode="L"),
     "CMYK": cut_short(mode="CMYK") + JPEG[-2:],
     "truncated PNG": PNG[:-20],

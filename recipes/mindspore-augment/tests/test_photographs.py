@@ -17,7 +17,7 @@ from pictures import by_pillow, encoded, picture, write_classes
 from PIL import ExifTags, Image, ImageOps
 
 from mindspore_augment import Settings, convert_to_mindrecord, create_imagenet_loader
-from mindspore_augment.data import _identify, find_parts, read_test_images
+from mindspore_augment.data import find_parts, read_test_images
 from mindspore_augment.images.decode import FORMATS, decode, open_picture
 from mindspore_augment.images.folder import read_folder
 from mindspore_augment.images.mindrecord import read_mindrecord
@@ -83,14 +83,36 @@ def test_the_recipe_sees_a_photograph_upright_and_timms_loader_as_stored(tmp_pat
             ImageOps.exif_transpose(stored).save(tmp_path / "viewer" / "cat" / f"{orientation}.png")
 
     def seen(name):
-        images = read_test_images(tmp_path / name, ["cat"])
-        return next(iter(evaluation_loader(images, Settings(), cache)))[0].asnumpy()
+        images = read_test_images(tmp_path / name, ["cat"]).images
+        return next(iter(evaluation_loader(images, Settings(), 32, cache)))[0].asnumpy()
 
     assert np.array_equal(seen("phone"), seen("viewer"))
-    phone, viewer = (_identify(read_folder(tmp_path / name)) for name in ("phone", "viewer"))
+    phone, viewer = (read_test_images(tmp_path / name, ["cat"]) for name in ("phone", "viewer"))
     assert np.array_equal(phone.digests, viewer.digests)
     ((as_stored, _),) = create_imagenet_loader(tmp_path / "phone", 8, 32, 1, cache=cache)
     assert (as_stored.asnumpy() == as_stored.asnumpy()[0]).all()
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize(
+    ("kind", "mode"),
+    [
+        ("JPEG", "CMYK"),
+        ("PNG", "RGB"),
+        ("PNG", "P"),
+        ("WEBP", "RGB"),
+        ("AVIF", "RGB"),
+        ("TIFF", "L"),
+    ],
+)
+def test_every_format_is_turned_once_by_its_tag(kind, mode, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    stored = by_pillow(encoded(picture(20, 30), kind, mode))
+    across = stored.transpose(1, 0, 2) if orientation > 4 else stored
+    down, right = [(1, 1), (1, -1), (-1, -1), (-1, 1)][(orientation - 1) % 4]
+    tagged = encoded(picture(20, 30), kind, mode, exif=exif.tobytes())
+    np.testing.assert_array_equal(open_picture(tagged, "x", upright=True), across[::down, ::right])
 
 
 def test_what_windows_and_phones_leave_is_skipped(tmp_path):
@@ -104,8 +126,9 @@ def write_parts(root, *parts):
     return write_classes(root, {f"{part}/{name}": 1 for part in parts for name in ("cat", "dog")})
 
 
-def test_parts_may_have_chinese_names(tmp_path):
-    found = find_parts(write_parts(tmp_path, "训练集", "验证集", "测试集"))
+@pytest.mark.parametrize("names", [("训练集", "验证集", "测试集"), ("Train", "dev", "testset")])
+def test_parts_have_the_same_names_as_in_other_data(tmp_path, names):
+    found = find_parts(write_parts(tmp_path, *names))
     assert sorted(found) == ["test", "train", "validation"]
     assert found["train"].classes == ["cat", "dog"]
 
@@ -121,6 +144,15 @@ def test_parts_may_have_chinese_names(tmp_path):
 def test_doubtful_parts_are_refused(tmp_path, parts, message):
     with pytest.raises(InputError, match=message):
         find_parts(write_parts(tmp_path, *parts))
+
+
+@pytest.mark.parametrize("link", ["test", "train/St. Bernard", "train/cat/more", "train/cat/9.jpg"])
+@pytest.mark.parametrize("target", ["gone", "itself"])
+def test_a_broken_link_is_named_wherever_it_is(tmp_path, link, target):
+    path = write_parts(tmp_path, "train") / link
+    path.symlink_to(path if target == "itself" else target)
+    with pytest.raises(InputError, match=f"{link} is a broken link"):
+        find_parts(tmp_path)
 
 
 def test_classes_may_sound_like_parts(tmp_path):

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -10,10 +11,18 @@ from pictures import by_pillow, encoded, epoch, picture, write_classes, write_co
 from PIL import Image
 
 import mindspore_augment
-from mindspore_augment import Settings, convert_to_mindrecord
-from mindspore_augment.data import read_parts
+from mindspore_augment import Settings, convert_to_mindrecord, training
+from mindspore_augment.data import epochs_for, load, size_for
+from mindspore_augment.model import ResNet18, save_parameters
 from mindspore_augment.samples import listed_flowers
-from pinbook_shared.errors import InputError
+from pinbook_shared.errors import InputError, RunFailed
+from pinbook_shared.run import Run
+
+
+def read_parts(path, profile="quick"):
+    """The data, and its fingerprint."""
+    run = Mock(data=lambda: path, record=Mock(profile=profile))
+    return load(Settings(), run), run.identify_data.call_args.args[0]
 
 
 def contents(images):
@@ -62,10 +71,23 @@ def test_evaluate_matches_classes_by_name(trained, tmp_path):
     (new / "红").rename(new / "green")
     metrics = mindspore_augment.evaluate(folder, new)
     assert metrics["test_accuracy"] == 0
-    assert set(metrics) <= set(record.metrics)
+    assert set(metrics) - set(record.metrics) == {"test_examples", "seen_examples"}
     (new / "green").rename(new / "blue")
     with pytest.raises(InputError, match="class 'blue'"):
         mindspore_augment.evaluate(folder, new)
+
+
+def test_evaluate_scores_only_what_the_model_has_not_seen(trained, tmp_path):
+    folder, record = trained
+    for file in folder.parent.glob("data/*/*"):
+        copy = tmp_path / file.parent.name / f"copy of {file.stem}.png"
+        copy.parent.mkdir(exist_ok=True)
+        copy.write_bytes(encoded(by_pillow(file.read_bytes()), "PNG"))
+    metrics = mindspore_augment.evaluate(folder, tmp_path)
+    assert (metrics["test_examples"], metrics["seen_examples"]) == (12, 48)
+    assert metrics["test_loss"] == pytest.approx(record.metrics["test_loss"], abs=1e-6)
+    with pytest.raises(InputError, match="does not use the setting cache"):
+        mindspore_augment.evaluate(folder, tmp_path, cache=True)
 
 
 def test_names_and_formats_change_neither_fingerprint_nor_split(photos, tmp_path):
@@ -74,13 +96,13 @@ def test_names_and_formats_change_neither_fingerprint_nor_split(photos, tmp_path
         copy.parent.mkdir(parents=True, exist_ok=True)
         copy.write_bytes(encoded(by_pillow(file.read_bytes()), "PNG"))
     convert_to_mindrecord(photos, tmp_path / "records")
-    expected = read_parts(photos, 0.2)
+    expected, fingerprint = read_parts(photos)
     for path in (tmp_path / "png", tmp_path / "records"):
-        parts = read_parts(path, 0.2)
-        assert parts.fingerprint == expected.fingerprint
+        parts, found = read_parts(path)
+        assert found == fingerprint
         assert contents(parts.train) == contents(expected.train)
     (tmp_path / "png" / "cat" / "0.png").rename(tmp_path / "png" / "ant" / "0.png")
-    assert read_parts(tmp_path / "png", 0.2).fingerprint != expected.fingerprint
+    assert read_parts(tmp_path / "png")[1] != fingerprint
 
 
 @pytest.mark.parametrize("layout", [[""], ["train", "val"], ["Train", "valid", "test"]])
@@ -89,7 +111,7 @@ def test_no_image_is_in_two_parts(tmp_path, layout):
         write_classes(tmp_path / name, {"a": 20 if number == 0 else 6, "b": 6}, 15 * number)
     for file in list(tmp_path.rglob("*.jpg")):
         shutil.copy(file, file.with_stem(f"copy of {file.stem}"))
-    parts = read_parts(tmp_path, 0.2)
+    parts, _ = read_parts(tmp_path)
     train, validation, test = (
         set(contents(x)) for x in (parts.train, parts.validation, parts.test)
     )
@@ -101,7 +123,7 @@ def test_no_image_is_in_two_parts(tmp_path, layout):
 def test_new_photographs_replace_the_training_images_cache(tmp_path):
     for seed, name in enumerate("bc"):
         write_classes(tmp_path / "data", {name: 6, name * 2: 6}, 20 * seed)
-        epoch(read_parts(tmp_path / "data", 0.2).train, cache=tmp_path / "cache")
+        epoch(read_parts(tmp_path / "data")[0].train, cache=tmp_path / "cache")
     assert len(list(tmp_path.glob("cache/*/pixels"))) == 1
 
 
@@ -115,7 +137,9 @@ def test_the_listed_flowers_are_taken_from_an_archive_of_the_official_shape(tmp_
     (tmp_path / "flower_photos" / "LICENSE.txt").write_text("CC BY 2.0")
     with tarfile.open(tmp_path / "flower_photos.tgz", "w:gz") as archive:
         archive.add(tmp_path / "flower_photos", "flower_photos")
-    parts = read_parts(tmp_path / "flower_photos.tgz", 0.2)
+    parts, _ = read_parts(tmp_path / "flower_photos.tgz", "photos")
+    assert len(parts.train) + len(parts.validation) + len(parts.test) == 401
+    parts, _ = read_parts(tmp_path / "flower_photos.tgz", "tutorial")
     assert (len(parts.train), len(parts.validation), len(parts.test)) == (240, 60, 100)
     assert {"/".join(x.split("/")[-2:]) for x in parts.test.files} == set(listed["test"])
 
@@ -131,29 +155,62 @@ def test_the_listed_flowers_are_taken_from_an_archive_of_the_official_shape(tmp_
 )
 def test_data_that_cannot_train_is_refused(tmp_path, counts, message):
     with pytest.raises(InputError, match=message):
-        read_parts(write_classes(tmp_path, counts), 0.2)
+        read_parts(write_classes(tmp_path, counts))
 
 
-def test_frozen_stages_keep_their_weights_and_the_rest_learn(tmp_path, monkeypatch):
-    from safetensors.numpy import load_file
+@pytest.mark.parametrize("cache", [False, True])
+def test_images_swapped_for_a_while_never_reach_the_network(tmp_path, monkeypatch, cache):
+    settings = Settings(width=2, epochs=3, batch_size=6, image_size=8, cache=cache)
+    data = write_colours(tmp_path / "data", 10)
+    unbroken = mindspore_augment.run(settings, tmp_path / "unbroken", data=data)
 
-    from mindspore_augment.resnet import ResNet18, save_parameters
-    from pinbook_shared.run import Run
+    def swap():
+        for old, new in [("红", "x"), ("green", "红"), ("x", "green")]:
+            (data / old).rename(data / new)
 
+    def swapped_in_the_second_epoch(batches):
+        epochs.append(batches)
+        if len(epochs) != 2:
+            return batches
+        swap()
+        try:
+            return list(batches)
+        finally:
+            swap()
+
+    epochs = []
+    monkeypatch.setattr(training, "on_device", swapped_in_the_second_epoch)
+    if not cache:  # The cache still holds the right pixels.
+        with pytest.raises(RunFailed, match=r"\.jpg changed during the run"):
+            mindspore_augment.run(settings, tmp_path / "run", data=data)
+    resumed = mindspore_augment.run(settings, tmp_path / "run", data=data, resume=True)
+    assert (resumed.weights, len(epochs)) == (unbroken.weights, 3 if cache else 4)
+
+
+@pytest.mark.parametrize(
+    ("images", "side", "epochs", "size"),
+    [(4, 8, 30, 64), (240, 32, 6, 64), (2400, 64, 2, 128), (50_000, 3000, 1, 224)],
+)
+def test_auto_suits_the_number_and_size_of_the_images(images, side, epochs, size):
+    assert (epochs_for(images), size_for(side)) == (epochs, size)
+
+
+def test_own_data_gets_the_pretrained_network_and_keeps_its_automatic_size(tmp_path, monkeypatch):
     save_parameters(ResNet18(1000).get_parameters(), tmp_path / "start")
     monkeypatch.setattr(Run, "source", lambda run, name: tmp_path / "start")
-    settings = Settings("resnet18", 64, frozen_stages=3, epochs=3, image_size=8)
-    mindspore_augment.run(settings, tmp_path / "run", data=write_colours(tmp_path / "data", 5))
-    start, end = load_file(tmp_path / "start"), load_file(tmp_path / "run/model/model.safetensors")
-    changed = {name for name in start if not np.array_equal(start[name], end[name])}
-    assert {name.split(".")[0] for name in changed} == {"layer4", "fc"}
-    assert not any("running" in name for name in changed)
+    monkeypatch.setattr("mindspore_augment.data.epochs_for", lambda images: 2)
+    data = write_colours(tmp_path / "data", 4)
+    record = mindspore_augment.run(None, tmp_path / "run", data=data)
+    assert (record.profile, record.settings["weights"]) == ("photos", "resnet18")
+    assert (record.data["epochs"], record.data["image_size"]) == (2, 64)
+    again = mindspore_augment.evaluate(tmp_path / "run", data)
+    assert again["test_loss"] == pytest.approx(record.metrics["test_loss"], abs=1e-6)
 
 
 def test_compat_avoids_the_reference_convolution_and_spinning_threads():
     code = """
 import mindspore as ms
-from mindspore_augment.resnet import ResNet18
+from mindspore_augment.model import ResNet18
 ResNet18(2, 16)(ms.ops.ones((2, 3, 64, 64))).asnumpy()
 runtime = ms._c_expression.RuntimeConf.get_instance()
 print("threads limited", runtime.is_op_threads_num_configured())

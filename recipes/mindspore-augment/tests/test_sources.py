@@ -111,6 +111,7 @@ def test_files_from_imagenettomr_are_all_read(tmp_path):
     [
         (lambda x: [file.unlink() for file in x[2].parent.glob("*2*")], "of the set's 23 images"),
         (lambda x: [file.unlink() for file in x[1].parent.glob("*1*")], "number 1 .* is missing"),
+        (lambda x: x[0].with_suffix(".mindrecord3").symlink_to("gone"), "mindrecord3.*No such"),
         (lambda x: x[1].unlink(), "mindrecord1.*No such file"),
         (lambda x: x[1].with_suffix(".mindrecord1.db").unlink(), r"mindrecord1\.db is missing"),
         (lambda x: shutil.copy(f"{x[0]}.db", f"{x[2]}.db"), "is not its index"),
@@ -177,6 +178,18 @@ def test_the_cache_follows_added_files_and_survives_being_cut_short(tmp_path):
     [stored] = tmp_path.glob("cache/*/pixels")
     os.truncate(stored, stored.stat().st_size - 1000)
     assert_same(epoch(folder, cache=tmp_path / "cache"), epoch(folder))
+
+
+def test_a_damaged_cache_is_made_again(tmp_path):
+    folder = write_classes(tmp_path / "images", {"a": 3})
+    whole = {"crop_pct": 1, "input_size": 96}
+    expected = epoch(folder, cache=tmp_path / "cache", **whole)
+    [stored] = tmp_path.glob("cache/*/pixels")
+    sound = stored.read_bytes()
+    for at in [5000, *range(len(sound) - 32 - 64, len(sound), 8)]:
+        stored.write_bytes(sound[:at] + bytes([sound[at] ^ 64]) + sound[at + 1 :])
+        assert_same(epoch(folder, cache=tmp_path / "cache", **whole), expected)
+        assert stored.read_bytes() == sound
 
 
 def test_a_damaged_image_leaves_no_cache(tmp_path):

@@ -25,7 +25,7 @@ __all__ = [
     "write_contact_sheet",
 ]
 
-recipe = Recipe(__name__, Settings, outputs=["augmented.png"])
+recipe = Recipe(__name__, Settings, outputs=["augmented.png"], loads_data=True)
 run, predict, evaluate = recipe.run, recipe.predict, recipe.evaluate
 
 __getattr__ = imported_on_use(

@@ -5,25 +5,25 @@ import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from mindspore import Tensor, nn, ops
 
 from pinbook_shared.errors import InputError
 from pinbook_shared.feeding import filled, one_behind
+from pinbook_shared.on_mindspore import device
 from pinbook_shared.run import Ranks, SavedRun
 from pinbook_shared.team import ALONE, Team
 
+from . import model
 from .data import read_test_images, unpacked
 from .images.collection import ImageSet
 from .images.folder import find_images
 from .images.mindrecord import find_shards, read_mindrecord
 from .loader import create_imagenet_loader
+from .loader.dataset import ImageLoader
 from .settings import Settings
-
-if TYPE_CHECKING:
-    from .loader.dataset import ImageLoader
-    from .resnet import ResNet18
 
 WEIGHTS_FILE = "model.safetensors"
 CLASSES_FILE = "classes.json"
@@ -32,7 +32,7 @@ CLASSES_FILE = "classes.json"
 def predict(saved: SavedRun[Settings], source: Path) -> Iterator[dict[str, Any]]:
     """For an image, or for each image in a folder, an archive or MindRecord files."""
     images, names = _unlabelled(source)
-    loader = evaluation_loader(images, saved.settings)
+    loader = evaluation_loader(images, saved.settings, _image_size(saved))
     network, classes = load_network(saved), load_classes(saved)
     for name, (row, _) in zip(names, log_probabilities(network, loader), strict=True):
         best = int(row.argmax())
@@ -44,14 +44,15 @@ def predict(saved: SavedRun[Settings], source: Path) -> Iterator[dict[str, Any]]
 
 
 def evaluate(saved: SavedRun[Settings], data: Path) -> dict[str, float]:
-    images = read_test_images(data, load_classes(saved))
-    loader = evaluation_loader(images, saved.settings)
+    known = read_test_images(data, load_classes(saved))
+    images = known.images.select(saved.unseen(known.digests))
+    loader = evaluation_loader(images, saved.settings, _image_size(saved))
     return score(load_network(saved), loader, "test")
 
 
 def evaluation_loader(
-    images: ImageSet, settings: Settings, cache: bool = False, ranks: Ranks | None = None
-) -> "ImageLoader":
+    images: ImageSet, settings: Settings, size: int, cache: bool = False, ranks: Ranks | None = None
+) -> ImageLoader:
     """Of this rank's images. A rank for which none is left gets another's, and `score` drops it."""
     ranks = ranks or Ranks()
     shards = max(min(ranks.size, len(images)), 1)
@@ -59,7 +60,7 @@ def evaluation_loader(
         images,
         upright=True,
         batch_size=settings.batch_size,
-        input_size=settings.image_size,
+        input_size=size,
         num_classes=len(images.classes),
         interpolation=settings.interpolation,
         crop_pct=settings.crop_pct,
@@ -70,16 +71,10 @@ def evaluation_loader(
     )
 
 
-def log_probabilities(
-    network: "ResNet18", loader: "ImageLoader"
-) -> Iterator[tuple[np.ndarray, int]]:
+def log_probabilities(network: nn.Cell, loader: ImageLoader) -> Iterator[tuple[np.ndarray, int]]:
     """For each image in turn, with its label."""
-    from mindspore import Tensor, ops
-
-    from .device import fixed_shapes, on_device
-
     network.set_train(False)
-    size = min(loader.get_batch_size(), len(loader.batches.images)) if fixed_shapes() else 0
+    size = min(loader.get_batch_size(), len(loader.batches.images)) if device.fixed_shapes() else 0
     waiting: deque[list[int]] = deque()
 
     def inputs() -> Iterator[list[Tensor]]:
@@ -87,15 +82,13 @@ def log_probabilities(
             waiting.append(labels.asnumpy().tolist())
             yield [images if len(images) >= size else Tensor(filled(images.asnumpy(), size))]
 
-    answers = (ops.log_softmax(network(images)) for (images,) in on_device(inputs()))
+    answers = (ops.log_softmax(network(images)) for (images,) in device.on_device(inputs()))
     for rows in one_behind(answers):
         labels = waiting.popleft()
         yield from zip(rows.asnumpy()[: len(labels)], labels, strict=True)
 
 
-def score(
-    network: "ResNet18", loader: "ImageLoader", part: str, team: Team = ALONE
-) -> dict[str, float]:
+def score(network: nn.Cell, loader: ImageLoader, part: str, team: Team = ALONE) -> dict[str, float]:
     right, loss, count = 0, 0.0, len(loader.batches.images)
     for row, label in log_probabilities(network, loader) if team.rank < count else ():
         right += int(row.argmax() == label)
@@ -103,10 +96,8 @@ def score(
     return {f"{part}_accuracy": team.sum(right) / count, f"{part}_loss": team.sum(loss) / count}
 
 
-def save_model(network: "ResNet18", classes: Sequence[str], folder: Path) -> None:
-    from .resnet import save_parameters
-
-    save_parameters(network.get_parameters(), folder / WEIGHTS_FILE)
+def save_model(network: nn.Cell, classes: Sequence[str], folder: Path) -> None:
+    model.save_parameters(network.get_parameters(), folder / WEIGHTS_FILE)
     (folder / CLASSES_FILE).write_text(json.dumps(list(classes)))
 
 
@@ -114,14 +105,16 @@ def load_classes(saved: SavedRun[Settings]) -> list[str]:
     return json.loads((saved.model / CLASSES_FILE).read_text())
 
 
-def load_network(saved: SavedRun[Settings]) -> "ResNet18":
-    from .device import use_device
-    from .resnet import ResNet18, load_parameters
-
-    use_device()
-    network = ResNet18(len(load_classes(saved)), saved.settings.width)
-    load_parameters(network.get_parameters(), saved.model / WEIGHTS_FILE)
+def load_network(saved: SavedRun[Settings]) -> nn.Cell:
+    device.use_device()
+    network = model.ResNet18(len(load_classes(saved)), saved.settings.width)
+    model.load_parameters(network.get_parameters(), saved.model / WEIGHTS_FILE)
     return network
+
+
+def _image_size(saved: SavedRun[Settings]) -> int:
+    size = saved.settings.image_size
+    return saved.record.data["image_size"] if size == "auto" else size
 
 
 def _unlabelled(source: Path) -> tuple[ImageSet, Sequence[str]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from pinbook_shared.console import note
 from pinbook_shared.files import cache_dir, made_once
 
 from .images.collection import ImageSet
@@ -42,4 +43,5 @@ def choose_flowers(images: ImageSet) -> dict[str, ImageSet] | None:
     listed = listed_flowers()
     if not all(name in places for names in listed.values() for name in names):
         return None
+    note("The tutorial profile uses the 400 photographs that flowers.txt names.")
     return {part: images.select([places[name] for name in names]) for part, names in listed.items()}

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from pinbook_shared.run import Neutral
+from pinbook_shared.run import Neutral, TrainingOnly
 
 Count = Annotated[int, Meta(gt=0)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -21,8 +21,8 @@ class Settings:
     frozen_stages: Annotated[int, Meta(ge=0, le=4)] = 0
     """How many of the four stages keep their pretrained weights. The stem goes with the first."""
 
-    epochs: Count = 6
-    """Passes over the training images."""
+    epochs: Count | Literal["auto"] = 6
+    """Passes over the training images. auto takes 30 for a few images, down to 1 for thousands."""
     batch_size: Annotated[int, Meta(ge=2)] = 64
     """Images in a step, on each rank. A smaller training set becomes one batch."""
     learning_rate: Annotated[float, Meta(gt=0)] = 0.02
@@ -34,8 +34,8 @@ class Settings:
     validation_share: Annotated[float, Meta(gt=0, lt=1)] = 0.2
     """Held out of the training images, unless the data has both validation and test parts."""
 
-    image_size: Annotated[int, Meta(ge=8, le=4096)] = 32
-    """The side of the network's input."""
+    image_size: Annotated[int, Meta(ge=8, le=4096)] | Literal["auto"] = 32
+    """The side of the network's input. auto takes from 64 to 224, by the images' own size."""
     interpolation: Literal[
         "nearest", "box", "bilinear", "hamming", "bicubic", "lanczos", "random"
     ] = "bicubic"
@@ -67,10 +67,12 @@ class Settings:
 
     workers: Annotated[int, Meta(gt=0), Neutral] = 8
     """Loader threads, at most one for each core. The batches do not depend on it."""
-    cache: Annotated[bool, Neutral] = False
+    cache: Annotated[bool, Neutral, TrainingOnly] = False
     """Keep decoded images on disk. The batches do not depend on it."""
 
     batch_statistics: bool = True
     """Normalise by each rank's own batch. Pretrained weights always keep ImageNet's statistics."""
     precision: Literal["float32", "float16"] = "float32"
     """Of training's convolutions and matrix products. Weights and all scoring stay float32."""
+    deterministic: Annotated[bool, Neutral, TrainingOnly] = True
+    """On a card, take the operators that give the same result each time. false may be faster."""

@@ -3,6 +3,7 @@
 import hashlib
 import mmap
 import os
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,13 +18,13 @@ from pinbook_shared.files import PARTIAL_SUFFIX, atomic
 from ..kernels import Rgb
 from .collection import ImageSet
 
-_FORMAT = b"decoded RGB 2"
-_COLUMNS = 6
-"""Of the table: the file's stamp (three numbers), then offset, height and width."""
+_FORMAT = b"decoded RGB 3"
+_OFFSET, _HEIGHT, _WIDTH, _CHECKSUM, _COLUMNS = range(4, 9)
+"""Places in a row of the table, which begins with the file's stamp."""
 
 
 class CachedImages:
-    """Loads what `images` would. A file that changes later is decoded afresh until the rebuild."""
+    """Loads what `images` would. What has changed or is damaged is decoded afresh."""
 
     def __init__(self, images: ImageSet, folder: Path, workers: int) -> None:
         self._images = images
@@ -43,10 +44,9 @@ class CachedImages:
             raise InputError(f"cannot keep the image cache in {folder}: {error}") from error
 
     def load(self, index: int) -> Rgb:
-        *stamp, offset, height, width = self._table[index].tolist()
-        if tuple(stamp) != self._images.stamp(index):
-            return self._images.load(index)
-        return self._memory[offset : offset + height * width * 3].reshape(height, width, 3)
+        if tuple(self._table[index, :_OFFSET].tolist()) == self._images.stamp(index):
+            return self._stored(index)
+        return self._images.load(index)
 
     def _open(self) -> bool:
         """Map the file if it is whole, and say whether all of it is current."""
@@ -60,12 +60,24 @@ class CachedImages:
         table = (
             memory[-table_bytes : -len(self._listing)].copy().view(np.int64).reshape(-1, _COLUMNS)
         )
-        ends = (table[:, 4] * table[:, 5] * 3).cumsum()
-        offsets = [0, *ends.tolist()]
-        if table[:, 4:].min() < 1 or [*table[:, 3].tolist(), len(memory) - table_bytes] != offsets:
+        ends = (table[:, _HEIGHT] * table[:, _WIDTH] * 3).cumsum()
+        offsets = [*table[:, _OFFSET].tolist(), len(memory) - table_bytes]
+        if table[:, [_HEIGHT, _WIDTH]].min() < 1 or offsets != [0, *ends.tolist()]:
             return False
         self._memory, self._table = memory, table
-        return all(tuple(row[:3].tolist()) == self._images.stamp(i) for i, row in enumerate(table))
+        stale = [index for index in range(len(table)) if not self._is_current(index)]
+        table[stale, :_OFFSET] = -1
+        return not stale
+
+    def _is_current(self, index: int) -> bool:
+        *stamp, _, _, _, checksum = self._table[index].tolist()
+        return (
+            tuple(stamp) == self._images.stamp(index) and _checksum(self._stored(index)) == checksum
+        )
+
+    def _stored(self, index: int) -> Rgb:
+        offset, height, width = self._table[index, _OFFSET:_CHECKSUM].tolist()
+        return self._memory[offset : offset + height * width * 3].reshape(height, width, 3)
 
     def _build(self, workers: int) -> None:
         """Unchanged images are copied from the old cache, if there is one."""
@@ -81,12 +93,17 @@ class CachedImages:
             for start in range(0, len(table), 8 * workers):
                 indices = range(start, min(start + 8 * workers, len(table)))
                 # Stamped before reading, so that a change in between shows later.
-                table[indices, :3] = [self._images.stamp(index) for index in indices]
+                table[indices, :_OFFSET] = [self._images.stamp(index) for index in indices]
                 for index, image in zip(indices, pool.map(self.load, indices), strict=True):
-                    table[index, 3:] = file.tell(), *image.shape[:2]
+                    table[index, _OFFSET:] = file.tell(), *image.shape[:2], _checksum(image)
                     file.write(image.data)
             file.write(table.data)
             file.write(self._listing)
+
+
+def _checksum(image: Rgb) -> int:
+    """It starts from the width, so that it covers the shape too."""
+    return zlib.crc32(image.data, image.shape[1])
 
 
 def _home(images: ImageSet) -> str:

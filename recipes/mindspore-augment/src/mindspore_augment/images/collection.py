@@ -1,23 +1,21 @@
 """Labelled images, each a file or a stretch of bytes inside one."""
 
 import os
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pinbook_shared.errors import InputError
+from pinbook_shared.errors import InputError, RunFailed
 
 from ..kernels import Rgb
 from .decode import Picture, decode, open_picture
-from .rotation import turn_of, turned
 
 MAX_FILE_BYTES = 1 << 30
 
-Stamp = tuple[int, int, int]
-T = TypeVar("T")
+Stamp = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,9 @@ class ImageSet:
     origin: str | None = None
     """Where it came from, such as its folder. Each origin has one cache."""
     upright: bool = False
-    """Whether to obey EXIF rotation."""
+    """Whether to obey orientation tags."""
+    checksums: NDArray[np.uint32] | None = None
+    """The CRC of each image's bytes, where a run depends on their staying the same."""
 
     def __len__(self) -> int:
         return len(self.files)
@@ -41,27 +41,30 @@ class ImageSet:
         return f"{self.record_names[index]} in {file}" if self.record_names else file
 
     def read(self, index: int) -> bytes:
-        return read_bytes(self.files[index], None if self.spans is None else self.spans[index])
+        data = read_bytes(self.files[index], None if self.spans is None else self.spans[index])
+        if self.checksums is not None and zlib.crc32(data) != self.checksums[index]:
+            raise RunFailed(
+                f"{self.name(index)} changed during the run. "
+                "Put back what was there and --resume, or start a new run"
+            )
+        return data
 
     def load(self, index: int) -> Rgb:
-        return self._decoded(index, decode)
+        return decode(self.read(index), self.name(index), self.upright)
 
     def open(self, index: int) -> Picture:
         """As `load`, but a JPEG waits to be told which part is wanted."""
-        return self._decoded(index, open_picture)
-
-    def _decoded(self, index: int, as_stored: Callable[[bytes, str], T]) -> T | Rgb:
-        data, name = self.read(index), self.name(index)
-        orientation = self.upright and turn_of(data)
-        return turned(decode(data, name), orientation) if orientation else as_stored(data, name)
+        return open_picture(self.read(index), self.name(index), self.upright)
 
     def stamp(self, index: int) -> Stamp:
         """Changes when the file does, even if a tool then puts its modification time back."""
+        if self.checksums is not None:
+            return 0, 0, 0, int(self.checksums[index])
         try:
             status = os.stat(self.files[index])  # noqa: PTH116 (a Path takes longer than the call)
         except OSError as error:
             raise InputError(f"cannot read {self.files[index]}: {error.strerror}") from error
-        return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino & 0xFFFFFFFF
 
     def select(self, indices: Sequence[int] | NDArray[np.intp]) -> "ImageSet":
         chosen = np.asarray(indices, np.intp)
@@ -71,6 +74,8 @@ class ImageSet:
             self.classes,
             None if self.spans is None else self.spans[chosen],
             self.record_names and [self.record_names[index] for index in chosen],
+            upright=self.upright,
+            checksums=None if self.checksums is None else self.checksums[chosen],
         )
 
     def relabel(self, classes: Sequence[str]) -> "ImageSet":

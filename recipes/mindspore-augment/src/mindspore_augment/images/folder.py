@@ -1,47 +1,26 @@
 """A folder with one subfolder of images for each class."""
 
 import os
-import re
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from pinbook_shared.data.parts import part_called, part_of
 from pinbook_shared.errors import InputError
+from pinbook_shared.files import natural_order, naturally_sorted
 
 from .collection import ImageSet
 
-# HEIC cannot be decoded. It is listed so that a phone's photographs are not quietly left out.
 IMAGE_ENDINGS = (
-    *(".jpg", ".jpeg", ".png", ".jpe", ".jfif", ".webp", ".bmp", ".gif"),
-    *(".tif", ".tiff", ".ppm", ".pgm", ".avif", ".heic", ".heif"),
+    *(".jpg", ".jpeg", ".png", ".jpe", ".jfif", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
+    *(".ppm", ".pgm", ".pbm", ".pnm", ".avif", ".apng", ".dib", ".mpo", ".pjpeg"),
+    # These cannot be decoded. They are listed so that such photographs are not quietly left out.
+    *(".heic", ".heif", ".jxl", ".jp2"),
 )
-PART_NAMES = {
-    **dict.fromkeys(("train", "training", "训练", "训练集"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "验证", "验证集"), "validation"),
-    **dict.fromkeys(("test", "testing", "测试", "测试集"), "test"),
-}
 _SYSTEM_FOLDERS = (
     *("__MACOSX", "@eaDir", "__pycache__", "lost+found"),
     *("$RECYCLE.BIN", "System Volume Information"),
 )
-_NUMBER = re.compile(r"(\d+)")
-
-
-def natural_order(names: Sequence[str]) -> list[int]:
-    """The indices that sort names as timm does: ignoring case, and with 2 before 10."""
-    # A number becomes a mark that sorts first, its length, then its digits. Doing that to one
-    # long text is several times faster than making a key for each name.
-    parts = _NUMBER.split("\0".join(names).lower())
-    numbers = map(str, map(int, parts[1::2]))
-    parts[1::2] = [f"\1{chr(len(digits))}{digits}" for digits in numbers]
-    keys = "".join(parts).split("\0")
-    order = sorted(range(len(names)), key=names.__getitem__) if len(set(keys)) < len(keys) else None
-    return sorted(order or range(len(names)), key=keys.__getitem__)
-
-
-def naturally_sorted(names: Sequence[str]) -> list[str]:
-    return [names[index] for index in natural_order(names)]
 
 
 def list_folder(folder: str | Path) -> tuple[list[str], list[str]]:
@@ -53,6 +32,9 @@ def list_folder(folder: str | Path) -> tuple[list[str], list[str]]:
                 name = entry.name
                 if name[0] == ".":
                     continue
+                if entry.is_symlink() and not Path(entry).exists():
+                    # It may have been a class, or a part of the data.
+                    raise InputError(f"{entry.path} is a broken link: mend it or remove it")
                 if entry.is_dir():
                     folders.append(name)
                 elif name.lower().endswith(IMAGE_ENDINGS):
@@ -78,7 +60,7 @@ def find_part_folders(root: Path) -> dict[str, Path]:
     """By "train", "validation" and "test". A folder of bare images is a class, even of trains."""
     found: dict[str, Path] = {}
     for name in sorted(list_folder(root)[1]):
-        if part := PART_NAMES.get(name.lower()):
+        if part := part_called(name):
             images, subfolders = list_folder(root / name)
             if subfolders or not images:
                 if part in found:
@@ -91,12 +73,7 @@ def find_part_folders(root: Path) -> dict[str, Path]:
 
 def _refuse_parts_under_other_names(root: Path, names: list[str]) -> None:
     """Else "seg_train" and "seg_test" would be read as two classes."""
-    parts = {
-        PART_NAMES[word]: name
-        for name in sorted(names)
-        for word in re.split(r"[\W_\d]+", name.lower())
-        if word in PART_NAMES
-    }
+    parts = {part: name for name in sorted(names) if (part := part_of(name))}
     inside = [set(list_folder(root / name)[1]) for name in set(parts.values())]
     if "train" in parts and len(inside) > 1 and len(set.intersection(*inside)) > 1:
         raise InputError(
@@ -113,7 +90,7 @@ def read_folder(root: Path) -> ImageSet:
         raise InputError(f"{root / min(loose)} has no class: move it into a class folder, or out")
     if "train" in (parts := find_part_folders(root)):
         raise InputError(f"{root} holds parts of a data set, not classes: give {parts['train']}")
-    if len(classes) > 1 and all(name.lower() in PART_NAMES for name in classes):
+    if len(classes) > 1 and all(map(part_called, classes)):
         raise InputError(f"{root / classes[0]} needs a subfolder of images for each class")
     _refuse_parts_under_other_names(root, classes)
     classes = naturally_sorted(classes)

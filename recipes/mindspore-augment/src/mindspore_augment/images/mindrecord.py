@@ -19,10 +19,10 @@ import msgspec
 import numpy as np
 
 from pinbook_shared.errors import InputError
-from pinbook_shared.files import atomic
+from pinbook_shared.files import atomic, natural_order, naturally_sorted
 
 from .collection import ImageSet
-from .folder import natural_order, naturally_sorted, read_folder
+from .folder import read_folder
 
 SCHEMA = {"label": {"type": "int32"}, "image": {"type": "bytes"}, "file_name": {"type": "string"}}
 MAX_CLASSES = 1_000_000
@@ -102,7 +102,7 @@ def find_shards(root: Path) -> list[Path]:
     for path in paths:
         name = path.name.removesuffix(".db")
         is_record = ".mindrecord" in name or (name != path.name and (folder / name).is_file())
-        if is_record and path.is_file() and name[0] != ".":
+        if is_record and not path.is_dir() and name[0] != ".":
             sets.setdefault(_set_name(name), set()).add(name)
     if root.is_file():
         sets = {
@@ -113,7 +113,7 @@ def find_shards(root: Path) -> list[Path]:
             f"{root} holds several sets of MindRecord files ({', '.join(sorted(sets))}): "
             "give a file of the one you want"
         )
-    shards = [name for names in sets.values() for name in naturally_sorted(list(names))]
+    shards = [name for names in sets.values() for name in naturally_sorted(names)]
     # MindSpore numbers a set's files at the end. Other numbers may be shards, or separate folds.
     if root.is_file() and len({name.rstrip("0123456789") for name in shards}) > 1:
         raise InputError(

@@ -8,7 +8,11 @@ import numba
 
 from pinbook_shared.compiling import cached_njit
 
-kernel = cached_njit(Path(__file__).parent, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+kernel = cached_njit(Path(__file__).parent, **_OPTIONS)
+if numba.config.BOUNDSCHECK:
+    # numba's cache would not tell checked code from unchecked.
+    kernel = numba.njit(**_OPTIONS)
 
 
 def inner(function: Callable[..., Any], **options: bool) -> Callable[..., Any]:

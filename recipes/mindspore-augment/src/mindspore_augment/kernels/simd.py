@@ -2,7 +2,8 @@
 
 They are LLVM's portable vectors, so each processor gets its own instructions. Arithmetic works
 lane by lane, in the vector's type; a scalar operand is converted and spread over the lanes.
-`load` and `store` take a byte offset into a contiguous array and check no bounds.
+`load` and `store` take a byte offset into a contiguous array. Like numba's own indexing, they check
+its bounds only with NUMBA_BOUNDSCHECK=1.
 """
 
 import operator
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.extending import intrinsic, models, overload, register_model
 
 
@@ -28,9 +29,17 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, kind: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    array = context.make_array(signature.args[0])(context, builder, args[0])
     offset = context.cast(builder, args[1], signature.args[1], types.intp)
-    start = builder.gep(builder.bitcast(data, ir.IntType(8).as_pointer()), [offset])
+    if config.BOUNDSCHECK:
+        width = offset.type(
+            kind.lanes * kind.dtype.bitwidth // 8 if isinstance(kind, Vector) else 8
+        )
+        last = builder.sub(builder.mul(array.nitems, array.itemsize), width)
+        before = builder.icmp_signed("<", offset, offset.type(0))
+        with builder.if_then(builder.or_(before, builder.icmp_signed(">", offset, last))):
+            context.call_conv.return_user_exc(builder, IndexError, ("a vector is out of bounds",))
+    start = builder.gep(builder.bitcast(array.data, ir.IntType(8).as_pointer()), [offset])
     return builder.bitcast(start, context.get_value_type(kind).as_pointer())
 
 

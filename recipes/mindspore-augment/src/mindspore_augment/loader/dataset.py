@@ -6,7 +6,7 @@ from typing import Any
 
 from mindspore.dataset import GeneratorDataset
 
-from pinbook_shared.errors import InputError
+from pinbook_shared.errors import InputError, RunFailed
 
 from .batches import Batches
 
@@ -22,7 +22,7 @@ class _Epochs:
     def __init__(self, batches: Batches) -> None:
         self.batches = batches
         self.next_epoch = self.series = 0
-        self.failure: InputError | None = None
+        self.failure: Exception | None = None
 
     def __len__(self) -> int:
         return len(self.batches)
@@ -50,13 +50,13 @@ class _Passes:
         self._next += 1
         try:
             yield from self._epochs.batches.epoch(self._next - 1, self._series)
-        except InputError as error:
-            self._epochs.failure = InputError(*error.args)
+        except (InputError, RunFailed) as error:
+            self._epochs.failure = type(error)(*error.args)
             raise
 
 
 class _ClearErrors:
-    """An iterator that raises our InputError, which MindSpore buries in a page of its own text."""
+    """An iterator that raises our own errors, which MindSpore buries in a page of its own text."""
 
     def __init__(self, iterator: Any, epochs: _Epochs) -> None:
         self._iterator, self._epochs = iterator, epochs

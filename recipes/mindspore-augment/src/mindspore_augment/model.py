@@ -1,4 +1,7 @@
-"""ResNet-18 (He et al., 2016), with its parts named as in timm's weight files."""
+"""ResNet-18 (He et al., 2016), with its parts named as in timm's weight files.
+
+Edit it freely: training, `predict` and `evaluate` all call `construct`.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,8 +9,11 @@ from pathlib import Path
 from mindspore import Parameter, Tensor, nn, ops
 from safetensors.numpy import load_file, save
 
+from pinbook_shared.errors import InputError
+
 from .compat import prepare_cpu
 
+STAGES = [("conv1.", "bn1.", "layer1."), ("layer2.",), ("layer3.",), ("layer4.",)]
 _BATCH_NORM_NAMES = {
     "gamma": "weight",
     "beta": "bias",
@@ -57,32 +63,28 @@ class ResNet18(nn.Cell):
         self.fc = nn.Dense(8 * width, num_classes, weight_init="zeros", bias_init="zeros")
 
     def construct(self, images: Tensor) -> Tensor:
-        return self.from_stage(4, self.up_to_stage(4, images))
-
-    def up_to_stage(self, count: int, images: Tensor) -> Tensor:
-        """The first `count` stages. Split off, they need no gradients when frozen."""
-        if count == 0:
-            return images
-        return self._stages(self._stem(images), 0, count)
-
-    def from_stage(self, count: int, x: Tensor) -> Tensor:
-        x = self._stages(x if count else self._stem(x), count, 4)
-        return self.fc(x.mean(axis=(2, 3)))
-
-    def parameters_from_stage(self, count: int) -> list[Parameter]:
-        stem = ("conv1", "bn1") if count else ()
-        frozen = (*stem, *(f"layer{number + 1}" for number in range(count)))
-        return [each for each in self.trainable_params() if not each.name.startswith(frozen)]
-
-    def _stem(self, images: Tensor) -> Tensor:
         x = ops.relu(self.bn1(self.conv1(images)))
         # After the ReLU nothing is negative, so padding with zeros never wins the maximum.
-        return self.pool(ops.pad(x, (1, 1, 1, 1)))
+        x = self.pool(ops.pad(x, (1, 1, 1, 1)))
+        x = self.layer4(self.layer3(self.layer2(self.layer1(x))))
+        return self.fc(x.mean(axis=(2, 3)))
 
-    def _stages(self, x: Tensor, start: int, stop: int) -> Tensor:
-        for layer in (self.layer1, self.layer2, self.layer3, self.layer4)[start:stop]:
-            x = layer(x)
-        return x
+
+def load_pretrained(network: nn.Cell, path: Path, frozen_stages: int) -> set[str]:
+    """Gives the names of what was loaded. The classifier and any added layer start afresh."""
+    arrays, loaded = load_file(path), set()
+    frozen = tuple(name for names in STAGES[:frozen_stages] for name in names)
+    for parameter in network.get_parameters():
+        array = arrays.get(name_in_file(parameter))
+        if array is not None and array.shape == parameter.shape and not is_classifier(parameter):
+            parameter.set_data(Tensor(array))
+            parameter.requires_grad &= not parameter.name.startswith(frozen)
+            loaded.add(parameter.name)
+    return loaded
+
+
+def is_classifier(parameter: Parameter) -> bool:
+    return parameter.name.startswith("fc.")
 
 
 def name_in_file(parameter: Parameter) -> str:
@@ -96,6 +98,11 @@ def save_parameters(parameters: Iterable[Parameter], path: Path) -> None:
 
 
 def load_parameters(parameters: Iterable[Parameter], path: Path) -> None:
-    arrays = load_file(path)
-    for parameter in parameters:
-        parameter.set_data(Tensor(arrays[name_in_file(parameter)]))
+    arrays, wanted = load_file(path), {name_in_file(each): each for each in parameters}
+    for name in sorted({*arrays, *wanted}):
+        if name not in arrays or name not in wanted or arrays[name].shape != wanted[name].shape:
+            raise InputError(
+                f"{path} is from another network than the one in model.py: they differ in {name}. "
+                "Undo the edit, or train again"
+            )
+        wanted[name].set_data(Tensor(arrays[name]))
