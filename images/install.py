@@ -105,26 +105,30 @@ def sync(uv: str, lock: Path, build_lock: Path, *options: str) -> None:
     command += ["--require-build-hashes", "--build-constraints", build_lock.as_uri()]
     _call([*command, *wheel_options(header.get("wheel_pages", {})), str(lock)], failure)
     for wheel in header.get("wheels", []):
-        with tempfile.NamedTemporaryFile("w", suffix=".txt") as requirement:
-            pin = f" --hash=sha256:{wheel['sha256']}" if wheel["sha256"] else ""
-            print(f"{wheel_name(wheel['url'])} @ {_place_of(wheel['url'])}{pin}", file=requirement)
-            requirement.flush()
-            command = [uv, "pip", "install", *common, "--no-deps", "-r", requirement.name]
-            _call(
-                command + ["--require-hashes"] * bool(pin),
-                f"{wheel['url']} could not be installed. PIP_FIND_LINKS may name a folder with it",
-            )
+        _install_wheel([uv, "pip", "install", *common, "--no-deps"], wheel["url"], wheel["sha256"])
 
 
-def _place_of(url: str) -> str:
-    """The wheel in the PIP_FIND_LINKS folder, else at its maker's address."""
-    folder = os.environ.get("PIP_FIND_LINKS", "").removeprefix("file://")
-    held = Path(folder, wheel_file(url)).absolute()
-    if folder and held.is_file():
-        return held.as_uri()
-    if _is_offline():
-        raise InstallError(f"PIP_NO_INDEX is set, and the PIP_FIND_LINKS folder lacks {held.name}")
-    return url
+def _install_wheel(command: list[str], url: str, sha256: str | None) -> None:
+    """From PIP_FIND_LINKS if that has it, else from its maker's address."""
+
+    def attempt(requirement: str, *options: str) -> None:
+        with tempfile.NamedTemporaryFile("w", suffix=".txt") as file:
+            file.write(f"{requirement} --hash=sha256:{sha256}" if sha256 else requirement)
+            file.flush()
+            failure = f"{url} could not be installed. PIP_FIND_LINKS may name a place that has it"
+            _call([*command, *options, "-r", file.name], failure)
+
+    if sha256:
+        command = [*command, "--require-hashes"]
+    if os.environ.get("PIP_FIND_LINKS") or _is_offline():
+        release = f"{wheel_name(url)}==={wheel_file(url).split('-')[1]}"
+        try:
+            attempt(release, *sorted({"--no-index", *wheel_options({})}))
+            return
+        except InstallError:
+            if _is_offline():
+                raise
+    attempt(f"{wheel_name(url)} @ {url}")
 
 
 def _is_offline() -> bool:

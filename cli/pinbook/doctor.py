@@ -1,25 +1,28 @@
 """What each runtime needs, whether this machine has it, and how to get it."""
 
-import json
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from install import uv_environment, wheel_options
+from install import uv_environment, wheel_file, wheel_options
 from pinbook_shared.console import stdout
-from pinbook_shared.devices import find_cards
+from pinbook_shared.data.download import cache_path, file_name, why_unreachable
+from pinbook_shared.devices import capability_problem, find_cards
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import cache_dir
 from pinbook_shared.locations import local_path
 from pinbook_shared.manifest import DEFAULT_VARIANT, VARIANTS
 
-from . import engine
+from . import engine, images, pythons
+from .channel import channel_address
 from .devices import container_problem, driver_problem
 from .project import ROOT, Environment, all_recipes, wanted_platform
-from .uv_tool import find_uv, install_command, installed_python
+from .uv_tool import find_uv
 
 NEEDED_GIB = 10
 
@@ -33,24 +36,31 @@ class Finding:
 
 def examine(variant: str) -> bool:
     """Print the findings. True if the runtime that `auto` would take is ready for the variant."""
-    runtime = "venv" if engine.engine_problem() else "docker"
     common = _report("Both runtimes", _common())
-    docker = _report("Docker runtime", _docker(variant))
+    builds = _report("Docker runtime", _engine(variant))
+    runtime = "docker" if builds else "venv"
+    docker = builds and _report("Containers", _containers())
     venv = _report("venv runtime", _venv(variant))
+    downloads = _report("Downloads, for some recipes and profiles", _downloads(variant))
     for kind in VARIANTS:
         if kind != DEFAULT_VARIANT and (kind == variant or not _card_problem(kind)):
             cards_ready = _report(f"{kind} cards", _cards(kind, runtime))
             common = common and (cards_ready or kind != variant)
-    ready = venv if runtime == "venv" else docker
-    verdict = f"is {'ready' if common and ready else 'not ready'} for {variant}"
-    hint = " `--runtime venv` is." if common and venv and not ready else ""
-    stdout.print(f"The default runtime here is {runtime}, and it {verdict}.{hint}", soft_wrap=True)
-    if not (common and ready):
+    ready = common and (docker if builds else venv)
+    verdict = f"The default runtime here is {runtime}, and it is "
+    if ready:
+        verdict += (
+            f"ready for {variant}{'' if downloads else ', except for the missing downloads'}."
+        )
+    else:
+        verdict += f"not ready for {variant}.{' `--runtime venv` is.' if common and venv else ''}"
+    stdout.print(verdict, soft_wrap=True)
+    if not (ready and downloads):
         stdout.print(f"The pages named above are in {ROOT}.", soft_wrap=True)
-    return common and ready
+    return ready
 
 
-def _report(title: str, findings: Iterator[Finding]) -> bool:
+def _report(title: str, findings: Iterable[Finding]) -> bool:
     stdout.print(title, style="bold")
     ready = True
     for finding in findings:
@@ -78,17 +88,29 @@ def _common() -> Iterator[Finding]:
     )
 
 
-def _docker(variant: str) -> Iterator[Finding]:
+def _engine(variant: str) -> Iterator[Finding]:
+    """What `auto` asks for before it takes Docker."""
     problem = engine.engine_problem()
     yield Finding(
         "engine",
-        problem,
-        "Install and start Docker (https://docs.docker.com/engine/install/), "
-        "and add your user to the group `docker`.",
+        problem.cause if problem else None,
+        f"For images, install and start Docker {engine.OLDEST_ENGINE} or newer "
+        "(https://docs.docker.com/engine/install/), and add your user to the group `docker`.",
     )
     if problem:
         return
-    yield Finding("buildx", engine.buildx_problem(), engine.BUILDX_REMEDY)
+    yield Finding("buildx", lacking := engine.buildx_problem(), engine.BUILDX_REMEDY)
+    setting = "PINBOOK_ASCEND_REGISTRY" if variant == "ascend" else "PINBOOK_REGISTRY"
+    bases = {} if lacking else {images.base_of(image): image for image in _images(variant)}
+    for base in filter(None, bases):
+        yield Finding(
+            f"base image {base.partition('@')[0]}",
+            images.base_problem(base, bases[base]),
+            f"Set {setting} to a mirror, or make a stand-in base: see docs/mirrors.md.",
+        )
+
+
+def _containers() -> Iterator[Finding]:
     if "selinux" in engine.ask("info", "--format", "{{.SecurityOptions}}").stdout:
         is_lifted = "label=disable" in os.environ.get("PINBOOK_DOCKER_FLAGS", "")
         yield Finding(
@@ -96,24 +118,9 @@ def _docker(variant: str) -> Iterator[Finding]:
             None if is_lifted else "SELinux keeps containers from your files",
             "Set PINBOOK_DOCKER_FLAGS=--security-opt=label=disable, or use `--runtime venv`.",
         )
-    setting = "PINBOOK_ASCEND_REGISTRY" if variant == "ascend" else "PINBOOK_REGISTRY"
-    for base in _bases(variant):
-        is_here = engine.image_id(base)
-        yield Finding(
-            f"base image {base.partition('@')[0]}",
-            None if is_here else engine.problem("buildx", "imagetools", "inspect", base),
-            f"The registry does not serve it. Set {setting} to a mirror, "
-            "or make a stand-in base: see docs/mirrors.md.",
-        )
     storage = Path(engine.ask("info", "--format", "{{.DockerRootDir}}").stdout.strip())
     if os.path.isdir(storage):  # noqa: PTH112 (Path.is_dir raises if a parent is private)
         yield _disk(storage, "Free some with `docker image prune` and `docker buildx prune`.")
-
-
-def _bases(variant: str) -> list[str]:
-    plan = engine.ask("buildx", "bake", "--file", str(ROOT / "docker-bake.hcl"), "--print", variant)
-    targets = {} if plan.returncode else json.loads(plan.stdout)["target"]
-    return sorted({target["args"]["BASE"] for target in targets.values()})
 
 
 def _images(variant: str) -> list[Environment]:
@@ -127,11 +134,49 @@ def _images(variant: str) -> list[Environment]:
 
 def _venv(variant: str) -> Iterator[Finding]:
     for version in sorted({image.python for image in _images(variant)}):
-        yield Finding(
-            f"Python {version}",
-            None if installed_python(version) else "it is not installed",
-            f"Install it, for example with `{install_command(version)}`.",
-        )
+        problem = None if pythons.is_installed(version) else _python_problem(version)
+        if problem and (python := pythons.hosts_python(version)):
+            yield Finding(f"Python {version}: {python}, not the pinned one ({problem})", None, "")
+        else:
+            yield Finding(f"Python {version}", problem, f"{pythons.MIRROR_ADVICE}.")
+
+
+def _python_problem(version: str) -> str | None:
+    try:
+        pins = pythons.pinned_files(version)
+        path = next(path for path in pins if file_name(path).startswith("python-"))
+        return _file_problem([f"{channel_address()}/{path}"], file_name(path), pins[path])
+    except InputError as error:
+        return str(error)
+
+
+def _downloads(variant: str) -> Iterable[Finding]:
+    """Makers' wheels, data and weights. They are asked for together, since each may hang."""
+    probes: dict[str, tuple[Callable[[], str | None], str]] = {}
+    wheels = os.environ.get("PIP_FIND_LINKS", "")
+    for image in _images(variant):
+        pages = image.declared.wheel_pages
+        wanted = {
+            x: url for x, url in pages.items() if f"--find-links={url}" in wheel_options(pages)
+        }
+        for wheel in image.declared.wheels:
+            folder = local_path(wheels)
+            if not (wheels and (folder is None or (folder / wheel_file(wheel.url)).exists())):
+                wanted[wheel_file(wheel.url)] = wheel.url
+        for name, url in wanted.items():
+            remedy = "Get the wheel another way, and set PIP_FIND_LINKS to its folder."
+            probes[f"{name}, for {image.recipe.name}"] = partial(why_unreachable, [url]), remedy
+        for source in image.recipe.manifest.sources.values():
+            name, urls = source.name or file_name(source.url), [source.url, *source.also_at]
+            remedy = "Set PINBOOK_DATA_MIRROR, or HF_ENDPOINT for a model: see docs/mirrors.md."
+            probes[name] = partial(_file_problem, urls, name, source.sha256), remedy
+    with ThreadPoolExecutor(max(1, len(probes))) as pool:
+        answers = {subject: pool.submit(probe) for subject, (probe, _) in probes.items()}
+    return [Finding(x, answer.result(), probes[x][1]) for x, answer in answers.items()]
+
+
+def _file_problem(urls: list[str], name: str, sha256: str | dict[str, str]) -> str | None:
+    return None if cache_path(name, sha256).exists() else why_unreachable(urls, name)
 
 
 def _card_problem(kind: str) -> str | None:
@@ -154,6 +199,12 @@ def _cards(kind: str, runtime: str) -> Iterator[Finding]:
         least = image.declared.driver or "no known minimum"
         subject = f"driver {found.driver} for {image.name} ({least})"
         yield Finding(subject, driver_problem(image, found), "Upgrade the driver.")
+        if served := image.declared.capability:
+            yield Finding(
+                f"kernels of {image.name} ({served})",
+                capability_problem(served, found, found.numbers),
+                "Choose another card with --devices, or use `--variant cpu`.",
+            )
     if runtime == "docker":
         yield Finding(
             "container toolkit" if kind == "cuda" else "driver's files, for containers",

@@ -5,20 +5,26 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 
 ANSWER_SECONDS = 20
+REGISTRY_SECONDS = 45
+# The first with named build contexts and zstd layers.
+OLDEST_ENGINE = 23
 BUILDX_REMEDY = (
     "Install buildx 0.19 or newer: the package docker-buildx-plugin (Ubuntu's docker-buildx)."
 )
 
 
-def ask(*arguments: str, seconds: int | None = ANSWER_SECONDS) -> subprocess.CompletedProcess[str]:
+def ask(
+    *arguments: str, seconds: int | None = ANSWER_SECONDS, stdin: str = ""
+) -> subprocess.CompletedProcess[str]:
     """Run a short docker command. A missing client or a silent engine is a failure like others."""
     command = ["docker", *arguments]
     try:
         return subprocess.run(
             command,
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
             text=True,
             timeout=seconds,
@@ -34,13 +40,51 @@ def ask(*arguments: str, seconds: int | None = ANSWER_SECONDS) -> subprocess.Com
 def problem(*arguments: str) -> str | None:
     """Why a docker command fails, or None if it works."""
     answer = ask(*arguments)
-    if answer.returncode == 0:
-        return None
+    return _first_line(answer) if answer.returncode else None
+
+
+def _first_line(answer: subprocess.CompletedProcess[str]) -> str:
     return next(iter(answer.stderr.strip().splitlines()), f"exit status {answer.returncode}")
 
 
-def engine_problem() -> str | None:
-    return problem("images", "--quiet", "pinbook/none")
+@dataclass(frozen=True)
+class EngineProblem:
+    cause: str
+    answers: bool
+    """There is an engine, though not one that pinbook can use."""
+
+    def __str__(self) -> str:
+        return self.cause
+
+
+def engine_problem() -> EngineProblem | None:
+    answer = ask("version")
+    if answer.returncode:
+        return EngineProblem(f"no Docker engine answers ({_first_line(answer)})", answers=False)
+    # Whether as the `docker` command or behind Docker's own client, it has no bake.
+    if "podman" in answer.stdout.lower():
+        return EngineProblem("the engine is Podman, which cannot build these images", answers=True)
+    version = re.search(
+        r"^Server.*?Version: +v?((\d+)\S*)", answer.stdout, re.DOTALL | re.MULTILINE
+    )
+    if version and 0 < int(version[2]) < OLDEST_ENGINE:
+        cause = f"the engine is Docker {version[1]}, and {OLDEST_ENGINE} or newer is needed"
+        return EngineProblem(cause, answers=True)
+    return None
+
+
+def pull_problem(image: str, platform: str) -> str | None:
+    """Why a build could not get this base. No layer is fetched.
+
+    Only the builder knows the engine's mirrors, proxy and stored images, so it is asked. It looks
+    a base up before it reads the next line, and then stops at the signal that does not exist.
+    """
+    build = ["buildx", "build", "--progress=quiet", f"--platform=linux/{platform}", "-"]
+    answer = ask(*build, stdin=f"FROM {image}\nSTOPSIGNAL FOUND\n", seconds=REGISTRY_SECONDS)
+    if "invalid signal: FOUND" in answer.stderr:
+        return None
+    errors = re.findall(r"^ERROR: (.*)", answer.stderr, re.MULTILINE) or [_first_line(answer)]
+    return errors[-1].rpartition(f"{image}: ")[2]
 
 
 def buildx_problem() -> str | None:

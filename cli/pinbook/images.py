@@ -1,8 +1,11 @@
 """Get an image when it is missing or stale: pull the released one, or build it through bake."""
 
+import hashlib
+import json
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +21,8 @@ from . import engine, image_inputs, releases
 from .generate import bake_file
 from .project import ROOT, Environment
 from .uv_tool import adopt_pip_config
+
+RETRY_SECONDS = 24 * 3600
 
 
 class BuiltImage(msgspec.Struct):
@@ -57,6 +62,48 @@ def current_image(environment: Environment) -> BuiltImage | None:
     return image if is_fresh and image.id == engine.image_id(environment.image) else None
 
 
+def obstacle(environment: Environment) -> str | None:
+    """Why this machine cannot get an image that it has never had."""
+    if _stamp(environment.name).exists():
+        return None
+    inputs = image_inputs.checksum(environment)
+    if releases.pull(environment, inputs):
+        _record(environment, inputs)
+        return None
+    if problem := engine.buildx_problem():
+        return f"images are built by buildx, and {problem}"
+    if base := base_of(environment):
+        failure = _failure(base)
+        is_recent = failure.exists() and time.time() - failure.stat().st_mtime < RETRY_SECONDS
+        if problem := failure.read_text() if is_recent else base_problem(base, environment):
+            return f"the base image {base.partition('@')[0]} cannot be pulled ({problem})"
+    return None
+
+
+def base_of(environment: Environment) -> str | None:
+    """By bake's rules. None where bake refuses the settings, as a build will then say."""
+    command = ["buildx", "bake", "--file", "-", "--print", environment.name]
+    plan = engine.ask(*command, stdin=bake_file([environment.recipe]))
+    return (
+        None
+        if plan.returncode
+        else json.loads(plan.stdout)["target"][environment.name]["args"]["BASE"]
+    )
+
+
+def base_problem(base: str, environment: Environment) -> str | None:
+    """A failure is kept for a while, since a blocked registry makes every question wait."""
+    _failure(base).unlink(missing_ok=True)
+    if problem := engine.pull_problem(base, environment.platform):
+        _failure(base).parent.mkdir(parents=True, exist_ok=True)
+        _failure(base).write_text(problem)
+    return problem
+
+
+def _failure(base: str) -> Path:
+    return cache_dir("images", f"{hashlib.sha256(base.encode()).hexdigest()[:12]}.failure")
+
+
 def build(environment: Environment) -> BuiltImage:
     inputs = image_inputs.checksum(environment)
     note(f"Building {environment.image}")
@@ -78,7 +125,7 @@ def bake(environment: Environment, folder: Path, options: Sequence[str] = ()) ->
         command.append(f"--allow=fs.read={ROOT}")
     if engine.network() == "host":
         command.append("--allow=network.host")
-    variables = dict(os.environ)
+    variables = {"SSL_CERT_FILE": os.environ.get("PIP_CERT", ""), **os.environ}
     for name in ("PIP_FIND_LINKS", "SSL_CERT_FILE"):
         if variables.get(name) and (path := local_path(variables[name])):
             variables[name] = str(path.absolute())

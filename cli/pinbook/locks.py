@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,10 +26,12 @@ from pinbook_shared.errors import InputError
 from pinbook_shared.files import atomic
 from pinbook_shared.manifest import Packages, Script, read_toml
 
+from . import pythons
 from .project import BUILD_LOCK, COMMAND_LOCK, DEV_LOCK, MACHINES, ROOT, UV_LOCK, Environment
-from .uv_tool import find_uv, installed_python
+from .uv_tool import find_uv
 
 ANY_PLATFORM = "--universal"
+UNSATISFIABLE = "No solution found"
 PIN = re.compile(r"^[\w.-]+==\S+", re.MULTILINE)
 IMPORT_MAP_LOCK = COMMAND_LOCK.with_name("import-map.txt")
 # uv needs setuptools 40.8 to build a package, and Python 3.12 needs a much newer one.
@@ -70,6 +72,10 @@ class ScriptInputs(LockInputs):
     """A wrapped script's. Its old source packages need build tools that suit them."""
 
 
+class PythonInputs(LockInputs):
+    """An interpreter's, with its libraries. They come from conda-forge, not the package index."""
+
+
 def tool_locks() -> Iterator[tuple[Path, LockInputs]]:
     project = read_toml(ROOT / "pyproject.toml")
     as_of = project["tool"]["pinbook"]["locked_as_of"]
@@ -85,6 +91,12 @@ def tool_locks() -> Iterator[tuple[Path, LockInputs]]:
     # `new` reads pipreqs' table and runs none of its code, so it needs none of its dependencies.
     unused = ["docopt", "ipython", "nbconvert", "packaging", "yarg"]
     yield IMPORT_MAP_LOCK, LockInputs(["pipreqs"], "3.10", as_of, ANY_PLATFORM, unused)
+    for platform in MACHINES:
+        for python in pythons.pinned_versions(platform):
+            inputs = PythonInputs(
+                [f"python {python}.*", *pythons.LIBRARIES], python, as_of, platform
+            )
+            yield pythons.python_lock(python, platform), inputs
 
 
 def locks_of(environment: Environment) -> Iterator[tuple[Path, LockInputs]]:
@@ -174,11 +186,36 @@ def write_lock(lock: Path, inputs: LockInputs) -> None:
 
 def resolve(inputs: LockInputs, *uv_options: str) -> str:
     """The text of a lock: its header, then each pin with its hashes."""
+    if isinstance(inputs, PythonInputs):
+        from .channel import solve
+
+        text = solve(inputs.requirements, inputs.platform, inputs.as_of)
+    elif isinstance(inputs, ScriptInputs):
+        text = _compile(inputs, _builder(inputs, uv_options), uv_options)
+    else:
+        text = _compile(inputs, sys.executable, uv_options)
+    return f"# Written by `pinbook lock`.\n{HEADER_PREFIX}{json.dumps(inputs.header)}\n{text}"
+
+
+def _builder(inputs: ScriptInputs, uv_options: Sequence[str]) -> str:
+    """The Python that builds a script's source packages, to learn what they need."""
+    if not pythons.is_installed(inputs.python):
+        try:  # `new` tries one version after another. One that cannot serve is not downloaded.
+            _compile(inputs, sys.executable, uv_options)
+        except ResolveError as error:
+            if UNSATISFIABLE in str(error):
+                raise
+    try:
+        return pythons.find_python(inputs.python)
+    except InstallError:
+        return sys.executable
+
+
+def _compile(inputs: LockInputs, python: str, uv_options: Sequence[str]) -> str:
     command = [find_uv(), "pip", "compile", "requirements.in", "--quiet", "--generate-hashes"]
     command += ["--no-header", "--no-annotate", "--no-config", inputs.platform]
-    python, constraints = sys.executable, inputs.inherited
+    constraints = inputs.inherited
     if isinstance(inputs, ScriptInputs):
-        python = installed_python(inputs.python) or python
         command += [f"--only-binary={package}" for package in COMPILED]
         tools_date = BUILD_TOOLS_FOR_HOST if python == sys.executable else OLDEST_BUILD_TOOLS
         if inputs.as_of and inputs.as_of < tools_date:
@@ -210,10 +247,15 @@ def resolve(inputs: LockInputs, *uv_options: str) -> str:
             capture_output=True,
             text=True,
         )
-    if resolved.returncode:
-        raise ResolveError(resolved.stderr.strip())
-    header = f"# Written by `pinbook lock`.\n{HEADER_PREFIX}{json.dumps(inputs.header)}\n"
-    return header + resolved.stdout
+    if not resolved.returncode:
+        return resolved.stdout
+    # uv leaves out each file that has no date, and then says that there are no versions.
+    if "filtered by `exclude-newer`" in resolved.stderr and "published at" not in resolved.stderr:
+        raise InputError(
+            "the package index does not say when its files were uploaded, so it cannot give "
+            "the releases of a day. For this command, name another in PIP_INDEX_URL"
+        )
+    raise ResolveError(resolved.stderr.strip())
 
 
 def _expand_shared(requirements: Iterable[str]) -> list[str]:

@@ -16,7 +16,8 @@ from .children import call
 from .images import ensure_image
 from .locks import platform_option, require_fresh
 from .project import BUILD_LOCK, ROOT, Environment, host_platform
-from .uv_tool import find_python, find_uv
+from .pythons import find_python
+from .uv_tool import find_uv
 
 ELF_MACHINES = {"amd64": 62, "arm64": 183}
 

@@ -4,11 +4,12 @@ import os
 
 from pinbook_shared.console import note
 from pinbook_shared.errors import InputError
-from pinbook_shared.manifest import DEFAULT_VARIANT, Script
+from pinbook_shared.manifest import DEFAULT_VARIANT
 
 from .containers import DockerRuntime
 from .devices import ChosenCards, choose_cards
 from .engine import engine_problem
+from .images import obstacle
 from .locks import require_fresh
 from .place import Place
 from .project import Environment
@@ -17,23 +18,41 @@ from .venvs import VenvRuntime
 Runtime = DockerRuntime | VenvRuntime
 
 
-def choose_runtime(wanted: str, script: Script | None = None) -> str:
-    """`auto` takes Docker where an engine answers."""
+def require_engine() -> None:
+    if problem := engine_problem():
+        raise InputError(f"{problem}. See `pinbook doctor`")
+
+
+def choose_runtime(wanted: str, environment: Environment) -> str:
+    """`auto` takes Docker where it can have the image."""
+    script = environment.recipe.manifest.script
     has_no_image = script is not None and script.base is None
     if has_no_image and wanted == "docker":
         raise InputError("recipe.toml names no `base` for the script's Python. Use --runtime venv")
     if has_no_image or wanted == "venv":
         return "venv"
+    if wanted == "docker":
+        require_engine()
+        return "docker"
     problem = engine_problem()
-    if problem and wanted == "docker":
-        raise InputError(f"no Docker engine answers ({problem}). See `pinbook doctor`")
-    return "venv" if problem else "docker"
+    if problem and not problem.answers:
+        return "venv"
+    cause = problem or obstacle(environment)
+    if cause is None:
+        return "docker"
+    if script:  # The user may count on the container to confine a stranger's code.
+        raise InputError(
+            f"{cause}. See `pinbook doctor`. With `--runtime venv` the script runs outside a "
+            "container, where it can reach all your files"
+        )
+    note(f"Going on without Docker: {cause}. `pinbook doctor` looks again.")
+    return "venv"
 
 
 def enter(environment: Environment, place: Place, *, needs_cards: bool = True) -> Runtime:
     """Build what is missing or stale, and say what is used. A missing card stops it first."""
     require_fresh(environment)
-    kind = choose_runtime(place.runtime, environment.recipe.manifest.script)
+    kind = choose_runtime(place.runtime, environment)
     if kind == "venv" and place.docker_flags:
         raise InputError("--docker-flag has no effect in the venv runtime")
     cards = _cards(environment, place, kind, needs_cards)

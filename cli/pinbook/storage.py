@@ -17,7 +17,8 @@ from pinbook_shared.run.record import METRICS_FILE, RECORD_FILE
 
 from . import engine
 from .locks import tool_locks
-from .project import all_recipes, own_recipes
+from .project import all_recipes, host_platform, own_recipes
+from .pythons import pinned_versions, python_folder
 from .venvs import venv_key
 
 # By name too, since PINBOOK_CACHE may be a folder that holds other things.
@@ -45,7 +46,8 @@ def stored_items() -> list[Item]:
 def _venvs() -> Iterator[Item]:
     """One is old only if its recipe is in sight: another folder's recipe may need its own."""
     current = {venv_key(lock) for lock, _ in tool_locks()}
-    known = ["command-", "dev-"]
+    current |= {python_folder(version).name[-12:] for version in pinned_versions(host_platform())}
+    known = ["command-", "dev-", "python-3."]
     for recipe in (*all_recipes(), *own_recipes()):
         known += [f"{recipe.name}-{part}-" for part in (*recipe.manifest.variants, "script")]
         for lock in recipe.path.glob("locks/*.txt"):

@@ -11,35 +11,37 @@ from pinbook_shared.errors import InputError
 from pinbook_shared.files import cache_dir, sha256_tree
 
 from .children import call
-from .devices import ChosenCards
+from .devices import ChosenCards, cuda_cache
 from .job import Job
 from .project import BUILD_LOCK, Environment, host_platform
+from .pythons import find_python, python_lock
+from .uv_tool import find_uv
 
 
 def venv_key(lock: Path, build_lock: Path = BUILD_LOCK) -> str:
-    return sha256_tree([lock, build_lock, Path(install.__file__)])[:12]
+    python = python_lock(install.read_header(lock).get("python", ""))
+    return sha256_tree([lock, build_lock, python, Path(install.__file__)])[:12]
 
 
 def ensure_venv(
     name: str, lock: Path, recipe_venv: Path | None = None, build_lock: Path = BUILD_LOCK
 ) -> Path:
     """The venv of a lock, installed if need be. A changed lock gets a new one."""
-    venv = cache_dir("venvs", f"{name}-{venv_key(lock, build_lock)}")
+    venv = cache_dir("venvs").resolve() / f"{name}-{venv_key(lock, build_lock)}"
     if not _is_complete(venv):
         from filelock import FileLock
-
-        from .uv_tool import find_python, find_uv
 
         venv.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{venv}.lock"):
             if not _is_complete(venv):
-                note(f"Installing {name} from its lock, into {venv}")
                 version = install.read_header(lock)["python"]
+                python = find_python(version)
+                note(f"Installing {name} from its lock, into {venv}")
                 install.install(
                     find_uv(),
                     lock,
                     venv,
-                    python=find_python(version),
+                    python=python,
                     build_lock=build_lock,
                     recipe_venv=recipe_venv,
                     bytecode=version != "3.6",  # uv's compiler does not start there.
@@ -97,6 +99,8 @@ class VenvRuntime:
             hosts = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
             variables["PYTHONPATH"] = os.pathsep.join([variables["PYTHONPATH"], *hosts])
             variables["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"  # As in the image.
+        if self.environment.variant == "cuda":
+            variables = {**cuda_cache(cache_dir()), **variables}
         variables.update(PINBOOK_RECIPE=recipe.name, PINBOOK_VARIANT=self.environment.variant)
         variables.update(self.variables | {name: str(x) for name, x in job.variables.items()})
         return call(job.command, job.folder, variables)

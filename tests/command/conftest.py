@@ -5,6 +5,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -72,7 +75,7 @@ def docker():
     if os.environ.get("PINBOOK_TEST_RUNTIME") == "venv":
         pytest.skip("the venv runtime was asked for")
     if problem := engine.engine_problem():
-        pytest.skip(f"no Docker engine answers: {problem}")
+        pytest.skip(problem.cause)
     before = toy_images()
     yield "docker"
     engine.ask("rmi", *toy_images() - before)
@@ -100,3 +103,21 @@ def pip(tmp_path_factory):
     venv = tmp_path_factory.mktemp("pip")
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     return [venv / "bin" / "python", "-I", "-m", "pip"]
+
+
+class _Files(SimpleHTTPRequestHandler):
+    def log_request(self, *_):
+        self.server.paths.append(self.path)
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def served(tmp_path):
+    """The test's folder, on loopback. `paths` are those that were asked for."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Files, directory=tmp_path)) as server:
+        server.url, server.paths = f"http://127.0.0.1:{server.server_port}", []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()

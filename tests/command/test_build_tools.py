@@ -1,17 +1,19 @@
-"""A source package is built only by tools that a lock pins by hash."""
+"""Installing a lock: pinned build tools, and wheels that are named by their address."""
 
 import io
+import json
+import shutil
 import subprocess
 import sys
 import tarfile
 import zipfile
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from uv import find_uv_bin
 
-from install import InstallError, sync
-from pinbook.uv_tool import find_python
+from install import HEADER_PREFIX, InstallError, sync
 from pinbook_shared.files import sha256_file
 
 PROJECT = b'[build-system]\nrequires = ["toy-builder"]\nbuild-backend = "toy_builder"\n'
@@ -23,12 +25,14 @@ def build_wheel(folder, *_, **__):
 """
 
 
-def wheel(folder, name, source):
-    path = Path(folder, f"{name}-1-py3-none-any.whl").resolve()
+def wheel(folder, name, source, version="1"):
+    path = Path(folder, f"{name}-{version}-py3-none-any.whl").resolve()
     with zipfile.ZipFile(path, "w") as file:
         file.writestr(f"{name}.py", source)
-        info = f"{name}-1.dist-info"
-        file.writestr(f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
+        info = f"{name}-{version}.dist-info"
+        file.writestr(
+            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        )
         file.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         file.writestr(f"{info}/RECORD", "")
     return path
@@ -64,7 +68,32 @@ def test_a_back_end_that_the_build_lock_lacks_never_runs(tmp_path, monkeypatch):
     assert mark.exists()
 
 
-def test_the_advice_for_a_missing_python_needs_no_uv_on_the_path():
-    with pytest.raises(InstallError) as raised:
-        find_python("3.99")
-    assert find_uv_bin() in str(raised.value)
+@pytest.mark.parametrize(
+    ("find_links", "offline", "source"),
+    [
+        ("{}/held/", "", "held"),
+        ("{}/held/", "1", "held"),
+        ("held", "1", None),
+        ("{}/empty/", "", "maker"),
+        ("empty", "", "maker"),
+    ],
+)
+def test_a_wheel_with_an_address_is_sought_in_find_links_first(
+    served, monkeypatch, find_links, offline, source
+):
+    for folder in ("held", "empty", "maker"):
+        Path(folder).mkdir()
+    file = wheel("maker", "toy_plugin", "", "1+cpu")
+    shutil.copy(file, "held")
+    wheels = [{"url": f"{served.url}/maker/{quote(file.name)}", "sha256": sha256_file(file)}]
+    packages = Path("lock.txt").resolve()
+    packages.write_text(HEADER_PREFIX + json.dumps({"wheels": wheels}))
+    monkeypatch.setenv("PIP_FIND_LINKS", find_links.format(served.url))
+    monkeypatch.setenv("PIP_NO_INDEX", offline)
+    monkeypatch.setenv("UV_NO_CACHE", "1")
+
+    sync(find_uv_bin(), packages, packages, "--python", sys.executable, "--target=target")
+
+    assert Path("target/toy_plugin.py").exists()
+    asked = {path.split("/")[1] for path in served.paths if path.endswith(".whl")}
+    assert asked == ({source} if source else set())

@@ -7,10 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
-from pinbook.uv_tool import installed_python
-
 TESTS = Path(__file__).parents[1]
 NO_REGISTRY = {"PINBOOK_REGISTRY": "127.0.0.1:9"}
 
@@ -36,8 +32,6 @@ def test_a_new_recipe_in_the_checkout_passes_every_check_untouched(project, tmp_
 
 
 def test_a_notebook_of_2019_is_revived_in_the_users_folder(project, tmp_path):
-    if not installed_python("3.7"):
-        pytest.skip("Python 3.7 is not installed")
     tutorial = TESTS / "tutorials" / "line_fit.ipynb"
     project("new", "line", "--from", tutorial, "--as-of", "2019-10-01", variables=NO_REGISTRY)
     manifest = tmp_path / "line" / "recipe.toml"

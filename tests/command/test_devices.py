@@ -11,7 +11,7 @@ import pytest
 
 from pinbook import devices
 from pinbook.project import ROOT, RecipeFolder, all_recipes
-from pinbook.uv_tool import installed_python
+from pinbook.pythons import find_python
 from pinbook_shared.devices import card_count
 from pinbook_shared.errors import InputError
 
@@ -231,13 +231,13 @@ def test_a_missing_container_toolkit_is_named(toy, machine, monkeypatch):
 
 @pytest.fixture
 def ascend_stand_in(docker):
-    python = installed_python("3.12")
-    if not (is_root and python and "stand-in" in os.environ.get("PINBOOK_BASE", "")):
-        pytest.skip("it needs root, Python 3.12 and the stand-in base")
-    prefix = subprocess.check_output(
-        [python, "-c", "import sys; print(sys.base_prefix)"], text=True
-    )
-    script = [ROOT / "images" / "stand-in-python.sh", prefix.strip(), "ascend"]
+    if not (is_root and "stand-in" in os.environ.get("PINBOOK_BASE", "")):
+        pytest.skip("it needs root and the stand-in base")
+    script = [
+        ROOT / "images" / "stand-in-python.sh",
+        Path(find_python("3.12")).parents[1],
+        "ascend",
+    ]
     return subprocess.check_output(script, text=True).strip()
 
 

@@ -17,6 +17,7 @@ import pytest
 
 from pinbook import locks
 from pinbook.project import ROOT, RecipeFolder
+from pinbook_shared.files import cache_dir
 
 LOCK_DAY = "2024-01-01"
 
@@ -98,7 +99,6 @@ def index(tmp_path, monkeypatch):
         monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "wheels"))
         monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
         monkeypatch.setenv("UV_HTTP_RETRIES", "0")
-        monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
@@ -139,6 +139,9 @@ class OwnRecipe:
 
     def start(self, *arguments):
         (self.place / "tmp").mkdir(exist_ok=True)
+        if not (self.place / "cache").exists():  # It borrows the Pythons.
+            (self.place / "cache").mkdir()
+            (self.place / "cache" / "venvs").symlink_to(cache_dir("venvs"))
         variables = {"PYTHONPATH": os.environ["PYTHONPATH"], "DISABLE_PLOT": "1"}
         variables |= {"PINBOOK_CACHE": self.place / "cache", "TMPDIR": self.place / "tmp"}
         return subprocess.Popen(
@@ -164,7 +167,7 @@ class OwnRecipe:
         return {path: path.is_file() and path.read_bytes() for path in self.path.parent.rglob("*")}
 
     def leftovers(self):
-        return [*Path(self.place, "cache").glob("*/*"), *Path(self.place, "tmp").iterdir()]
+        return [*Path(self.place, "cache").glob("derived/*"), *Path(self.place, "tmp").iterdir()]
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ import pytest
 
 from pinbook.drift import scratch
 from pinbook.project import RecipeFolder
-from pinbook.uv_tool import installed_python
 
 PATCHES = "def round_up(): ...\ndef pad(): ...\ndef trim(): ...\ndef untested(): ...\n"
 TESTS = """
@@ -173,8 +172,6 @@ def test_ctrl_c_ends_the_check_and_removes_the_scratch(recipe, tmp_path):
 
 
 def test_a_recipes_python_moves_only_when_asked(index, recipe, tmp_path):
-    if not installed_python("3.12"):
-        pytest.skip("it needs Python 3.12 beside 3.11")
     index.release("gadget", "1", "2020-01-01")
     index.release("gadget", "2", "2024-08-09", python=">=3.12")
     recipe.lock("gadget")
@@ -209,8 +206,6 @@ def wrap(recipe, index, code, more=""):
 
 
 def test_a_wrapped_script_moves_with_its_python(index, recipe):
-    if not installed_python("3.12"):
-        pytest.skip("it needs Python 3.12 beside 3.11")
     index.release("gadget", "1", "2020-01-01", "old_name = 1")
     index.release("gadget", "2", "2023-11-01", "old_name = 1", python=">=3.12")
     index.release("gadget", "3", "2024-08-09", python=">=3.12")

@@ -35,7 +35,7 @@ _place_options = stack(
         type=click.Choice(["auto", "docker", "venv"]),
         default="auto",
         show_default=True,
-        help="auto takes Docker where an engine answers, else the same lock in a venv.",
+        help="auto takes Docker where it can have the image, else the same lock in a venv.",
     ),
     click.option(
         "--devices",

@@ -11,9 +11,9 @@ from pinbook_shared.console import note, stdout
 KINDS = {
     "images": "built again on use, or loaded again from a bundle",
     "build-cache": "Docker's, for build steps that name pinbook",
-    "venvs": "installed again on use",
+    "venvs": "with their Pythons; installed again on use",
     "old-venvs": "of locks that have since changed",
-    "downloads": "data sets and weights; fetched again on use",
+    "downloads": "data sets, weights and Pythons; fetched again on use",
     "derived": "unpacked archives, processed data, compiled kernels",
 }
 

@@ -8,7 +8,6 @@ from dataclasses import replace
 import click
 
 from pinbook_shared.console import note
-from pinbook_shared.errors import InputError
 from pinbook_shared.files import atomic, cache_dir
 
 from ..job import Job
@@ -33,17 +32,15 @@ CONTRACT_TESTS = ROOT / "tests" / "contract"
 @click.option("--jobs", type=click.IntRange(1), default=1, help="Run so many suites at a time.")
 @environment_options
 def test(recipe: str | None, jobs: int, place: Place) -> None:
-    """Run tox: in images where an engine answers, else in the locked venvs."""
+    """Run tox: in images where they can be built, else in the locked venvs."""
     from ..children import call
     from ..generate import default_suites
     from ..runtimes import choose_runtime
 
-    recipes = select_recipes(recipe)
-    script = recipes[0].manifest.script if recipe else None
-    variant, runtime = place.variant, choose_runtime(place.runtime, script)
+    recipes, variant = select_recipes(recipe), place.variant
+    offering = [each for each in recipes if variant in each.manifest.variants] or recipes
+    runtime = choose_runtime(place.runtime, offering[0].environment(variant))
     suites = default_suites(recipes, runtime, variant)
-    if not suites:
-        raise InputError(f"there are no tests for the {variant} variant in the {runtime} runtime")
     note(f"Runtime: {runtime}")
     suites = suites if recipe or IS_INSTALLED else [*COMMON_SUITES, *suites, "docs"]
     how = ["run"] if jobs == 1 else ["run-parallel", f"--parallel={jobs}", "--parallel-no-spinner"]
@@ -69,10 +66,10 @@ def suite(recipe: str, pytest_arguments: Sequence[str], addon: str | None, place
     from ..runtimes import choose_runtime, enter
 
     folder = find_recipe(recipe)
-    runtime = choose_runtime(place.runtime, folder.manifest.script)
-    if runtime == "venv":  # One call of tox may cover both runtimes.
-        place = replace(place, docker_flags=())
     environment = folder.environment(place.variant, addon)
+    runtime = choose_runtime(place.runtime, environment)
+    if runtime == "venv":  # One call of tox may cover both runtimes.
+        place = replace(place, docker_flags=(), runtime=runtime)
     entered = enter(environment, place, needs_cards=False)
     command: list[str | Path] = [entered.addon_python if addon else "python", "-m", "pytest", "-ra"]
     command += ["-p", "no:cacheprovider", "-c", folder.path / "pyproject.toml", *pytest_arguments]

@@ -64,10 +64,10 @@ def bundle(
 ) -> None:
     """Pack an image with its data and weights, for a machine with no network; or --load one."""
     from ..bundle import loading, packing
-    from ..runtimes import choose_runtime
+    from ..runtimes import require_engine
 
     if load and not (recipe or out):
-        choose_runtime("docker")
+        require_engine()
         _say_how_to_run(loading.load(load), load)
     elif recipe and out and not load:
         find_recipe(recipe).manifest.profile(profile)
@@ -82,7 +82,7 @@ def bundle(
 def _buildable(recipe: str | None, variant: str) -> list[Environment]:
     """The named recipe's image, or that of every recipe which has the variant."""
     from ..locks import require_fresh
-    from ..runtimes import choose_runtime
+    from ..runtimes import require_engine
 
     offering = [each for each in all_recipes() if variant in each.manifest.variants]
     recipes = [find_recipe(recipe)] if recipe else offering
@@ -91,7 +91,7 @@ def _buildable(recipe: str | None, variant: str) -> list[Environment]:
     environments = [each.environment(variant) for each in recipes]
     for environment in environments:
         require_fresh(environment)
-    choose_runtime("docker")
+    require_engine()
     return environments
 
 

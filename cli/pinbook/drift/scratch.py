@@ -22,8 +22,9 @@ from pinbook_shared.files import cache_dir
 from pinbook_shared.manifest import DEFAULT_VARIANT
 
 from ..locks import locks_of
-from ..project import BUILD_LOCK, RecipeFolder
-from ..uv_tool import find_python, find_uv, installed_python
+from ..project import BUILD_LOCK, RecipeFolder, host_platform
+from ..pythons import find_python, pinned_versions
+from ..uv_tool import find_uv
 from ..venvs import activated
 from .releases import Releases
 from .timeline import Timeline
@@ -84,7 +85,7 @@ class Scratch:
 
     def _create(self, venv: Path, python: str) -> None:
         shutil.rmtree(venv, ignore_errors=True)
-        command = [find_uv(), "venv", "--quiet", "--no-project", "--python", _interpreter(python)]
+        command = [find_uv(), "venv", "--quiet", "--no-project", "--python", find_python(python)]
         if subprocess.call([*command, venv], stdout=sys.stderr):
             raise install.InstallError(f"no venv could be made with Python {python}")
 
@@ -176,12 +177,8 @@ def _end_group(process: subprocess.Popen[bytes]) -> None:
             process.wait(10)
 
 
-_interpreter = cache(find_python)
-
-
 def _newer_pythons(than: str) -> list[str]:
-    later = (f"3.{minor}" for minor in range(Version(than).minor + 1, 20))
-    return [version for version in later if installed_python(version)]
+    return [each for each in pinned_versions(host_platform()) if Version(each) > Version(than)]
 
 
 @cache

@@ -7,9 +7,8 @@ from datetime import date, timedelta
 from packaging.version import Version
 
 from pinbook_shared.console import note
-from pinbook_shared.errors import InputError
 
-from ..locks import ResolveError, ScriptInputs, resolve
+from ..locks import UNSATISFIABLE, ResolveError, ScriptInputs, resolve
 
 # Each version's release, and the day from which the usual libraries all had wheels for it.
 PYTHONS = {
@@ -24,7 +23,7 @@ PYTHONS = {
     "3.14": (date(2025, 10, 7), date(2026, 10, 1)),
 }
 FIRST_DAY = PYTHONS["3.6"][0]
-UNSATISFIABLE, UNBUILDABLE = "No solution found", "build `"
+UNBUILDABLE = "build `"
 
 
 def pythons_of(day: date, oldest_minor: int = 6) -> list[str]:
@@ -75,11 +74,6 @@ class Releases:
         try:
             resolve(ScriptInputs(only or self.requirements, python, str(day), self.platform))
         except ResolveError as error:
-            if "filtered by `exclude-newer`" in str(error) and "published at" not in str(error):
-                raise InputError(
-                    "the package index does not say when its files were uploaded, so it cannot "
-                    "give the releases of a day. For this command, name another in PIP_INDEX_URL"
-                ) from error
             if UNSATISFIABLE not in str(error) and UNBUILDABLE not in str(error):
                 raise  # The index did not answer, and no other date would mend that.
             return str(error).partition("\n\nhint:")[0]

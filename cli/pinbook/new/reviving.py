@@ -18,7 +18,6 @@ from pinbook_shared.script.workplace import data_fingerprint
 
 from ..locks import python_platform
 from ..project import wanted_platform
-from ..uv_tool import installed_python
 from .base import script_base
 from .companions import empty_folders, files_to_copy
 from .dating import PYTHONS, Releases, pythons_of
@@ -90,8 +89,6 @@ def revive(
         "fingerprint": data_fingerprint(files),
     }
     make_recipe(place, "script", values, files, empty_folders(tutorial, files))
-    if not installed_python(python):
-        note(f"The venv runtime will need Python {python}, which is not installed here.")
 
 
 def _say(console: Console, text: str) -> None:

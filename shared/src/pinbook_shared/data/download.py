@@ -75,8 +75,8 @@ def file_name(url: str) -> str:
     return unquote(urlsplit(url).path.rpartition("/")[2])
 
 
-def why_unreachable(urls: Sequence[str], name: str) -> str | None:
-    """None if some place offers the file. Only the start of an answer is read."""
+def why_unreachable(urls: Sequence[str], name: str | None = None) -> str | None:
+    """None if some place offers the file. With a `name`, PINBOOK_DATA_MIRROR is such a place."""
     failures = []
     for description, source in _sources(urls, name):
         try:
@@ -128,12 +128,12 @@ def mismatch(path: Path, sha256: Pin) -> str | None:
     return f"it lacks the member {min(missing)}" if missing else None
 
 
-def _sources(urls: Sequence[str], name: str) -> Iterator[tuple[str, str | Path]]:
+def _sources(urls: Sequence[str], name: str | None) -> Iterator[tuple[str, str | Path]]:
     """Where to look, in order, each under a description that is safe to print."""
     mirror = os.environ.get("PINBOOK_DATA_MIRROR", "")
-    if mirror and (path := local_path(mirror)):
+    if name and mirror and (path := local_path(mirror)):
         yield "PINBOOK_DATA_MIRROR", path / name
-    elif mirror:
+    elif name and mirror:
         folder, mark, query = mirror.partition("?")
         yield "PINBOOK_DATA_MIRROR", f"{folder.rstrip('/')}/{quote(name)}{mark}{query}"
 

@@ -1,0 +1,82 @@
+"""conda-forge, through py-rattler: where it is, which packages to pin, and how to unpack them."""
+
+import asyncio
+import os
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import rattler
+import yaml
+
+from install import InstallError
+from pinbook_shared.errors import InputError
+
+CHANNEL = "conda-forge"
+SUBDIRS = {"amd64": "linux-64", "arm64": "linux-aarch64"}
+# What a machine must have. This glibc is older than any that a lock asks for.
+MACHINE = {"__unix": "0", "__linux": "3.10", "__glibc": "2.17"}
+
+
+def channel_address() -> str:
+    """Its mirror, by the settings that conda itself reads, else its own address."""
+    settings = _condarc()
+    alias = os.environ.get("CONDA_CHANNEL_ALIAS")
+    try:
+        alias = alias or (settings.get("custom_channels") or {}).get(CHANNEL)
+        listed = [name.rstrip("/") for name in settings.get("channels") or []]
+        mirrors = [name for name in listed if name.endswith(f"/{CHANNEL}")]
+        alias = alias or next(iter(mirrors), settings.get("channel_alias"))
+        address = alias.rstrip("/") if alias else rattler.Channel(CHANNEL).base_url.rstrip("/")
+    except (AttributeError, TypeError):
+        raise InputError(f"{_condarc_file()} does not name its channels as conda does") from None
+    return f"{address.removesuffix(f'/{CHANNEL}')}/{CHANNEL}"
+
+
+def _condarc_file() -> Path:
+    return Path(os.environ.get("CONDARC") or "~/.condarc").expanduser()
+
+
+def _condarc() -> Any:
+    try:
+        return yaml.safe_load(_condarc_file().read_bytes()) or {}
+    except OSError:
+        return {}
+    except yaml.YAMLError:  # Its message quotes the line, which may hold a password.
+        raise InputError(f"{_condarc_file()} is not valid YAML") from None
+
+
+def solve(requirements: Sequence[str], platform: str, as_of: str) -> str:
+    """A line for each package: its path in the channel, and its checksum."""
+    machine = [
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
+        for name, version in MACHINE.items()
+    ]
+    solving = rattler.solve(
+        [channel_address()],
+        requirements,
+        platforms=[rattler.Subdir(SUBDIRS[platform]), rattler.Subdir("noarch")],
+        virtual_packages=machine,
+        exclude_newer=datetime.fromisoformat(f"{as_of}T23:59:59+00:00"),
+    )
+    try:
+        records = asyncio.run(solving)
+    except Exception as error:  # rattler's errors have no common base.
+        raise InstallError(f"{requirements[0]} could not be pinned: {error}") from None
+    return "".join(sorted(f"{x.subdir}/{x.file_name} {x.sha256.hex()}\n" for x in records))
+
+
+def unpack_packages(packages: Sequence[Path], folder: Path, scratch: Path) -> None:
+    """As conda would, with the folder's path written into the files. No package's script runs."""
+
+    async def unpack() -> None:
+        records = [await rattler.RepoDataRecord.from_package_archive(file) for file in packages]
+        await rattler.install(records, folder, scratch, show_progress=False)
+
+    try:
+        asyncio.run(unpack())
+    except Exception as error:
+        raise InstallError(f"Python could not be unpacked into {folder}: {error}") from None
