@@ -121,3 +121,14 @@ def served(tmp_path):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def only_loopback(monkeypatch):
+    """Every other host lies behind a proxy that does not answer."""
+    variables = dict.fromkeys(["http_proxy", "https_proxy"], "http://127.0.0.1:9")
+    variables |= {"no_proxy": "127.0.0.1"}
+    variables |= {name.upper(): value for name, value in variables.items()}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    return variables

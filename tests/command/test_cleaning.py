@@ -5,10 +5,12 @@ import shutil
 import pytest
 
 from pinbook import storage
+from pinbook.pythons import python_folder
 from pinbook.venvs import venv_key
 
 DOWNLOAD = f"downloads/{'a' * 64}/data.zip"
 OLD_VENV = "venvs/toy-mean-cpu-0123456789ab/pinbook.lock"
+OLD_PYTHON = "venvs/python-3.11-0123456789ab/pinbook.lock"
 RUN = ["derived/toy-mean/first/run.json", "derived/toy-mean/first/metrics.jsonl"]
 STRANGERS = ["venvs/my-project/pyvenv.cfg", "downloads/holiday/photo.jpg", "notes.txt"]
 STRANGERS += ["derived/images/thesis.png", "derived/drift-analysis/plot.png"]
@@ -36,7 +38,8 @@ esac
 @pytest.fixture
 def cache(project, tmp_path):
     current = f"venvs/toy-mean-cpu-{venv_key(project.recipe / 'locks' / 'cpu.txt')}/pinbook.lock"
-    venvs = OLD_VENV, ANOTHER_FOLDERS_VENV, current
+    python = f"venvs/{python_folder('3.11').name}/pinbook.lock"
+    venvs = OLD_VENV, OLD_PYTHON, ANOTHER_FOLDERS_VENV, current, python
     for name in [DOWNLOAD, *venvs, "derived/kernels/one", *RUN, *STRANGERS]:
         (tmp_path / "cache" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "cache" / name).write_bytes(bytes(2000))
@@ -67,7 +70,7 @@ def test_alone_it_shows_sizes_and_removes_nothing(clean, cache, tmp_path):
 def test_it_removes_only_the_kinds_named(clean, cache):
     before = files(cache)
     clean("old-venvs", "downloads")
-    assert before - files(cache) == {OLD_VENV, DOWNLOAD}
+    assert before - files(cache) == {OLD_VENV, OLD_PYTHON, DOWNLOAD}
 
 
 def test_all_leaves_runs_and_what_is_not_ours(clean, cache, tmp_path):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pinbook import devices
+from pinbook import devices, doctor
 from pinbook.project import ROOT, RecipeFolder, all_recipes
 from pinbook.pythons import find_python
 from pinbook_shared.devices import card_count
@@ -213,12 +213,12 @@ def test_tests_that_need_the_card_skip_unless_it_is_required(pinbook):
     assert "no cuda device" in pinbook(*suite, status=1, PINBOOK_REQUIRE_DEVICE="1").stdout
 
 
-def test_doctor_checks_the_driver_against_each_image(pinbook, machine):
-    machine.nvidia(driver="440.33.01")
-    closed = {"PINBOOK_REGISTRY": "127.0.0.1:9"}
-    report = pinbook("doctor", "--variant", "cuda", status=1, **closed).stdout
+def test_doctor_checks_the_driver_and_the_card_against_each_image(machine):
+    machine.nvidia(driver="440.33.01", capabilities=[9.0])
+    missing = [found.subject for found in doctor._cards("cuda", "venv") if found.problem]
     for recipe in all_recipes():
-        assert f"missing  driver 440.33.01 for {recipe.name}-cuda" in report
+        assert any(f"driver 440.33.01 for {recipe.name}-cuda" in subject for subject in missing)
+    assert "kernels of paddle-liveplot-cuda (6.1 to 8.9)" in missing
 
 
 def test_a_missing_container_toolkit_is_named(toy, machine, monkeypatch):

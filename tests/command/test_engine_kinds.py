@@ -45,10 +45,9 @@ def test_only_a_snap_goes_without_no_new_privileges(client):
 
 def test_doctor_says_that_selinux_denies_the_mounts(client, monkeypatch):
     client("bin", "[name=seccomp name=selinux]")
-    monkeypatch.setattr(doctor, "_bases", lambda variant: [])
     for flags, is_denied in [("", True), ("--security-opt=label=disable", False)]:
         monkeypatch.setenv("PINBOOK_DOCKER_FLAGS", flags)
-        (found,) = [each for each in doctor._docker("cpu") if each.subject == "mounts"]
+        (found,) = [each for each in doctor._containers() if each.subject == "mounts"]
         assert bool(found.problem) == is_denied
 
 

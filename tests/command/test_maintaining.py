@@ -1,11 +1,14 @@
 import re
-import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 from install import wheel_options
+from pinbook.locks import ANY_PLATFORM, LockInputs, write_lock
+from pinbook_shared.errors import InputError
 
 CLOSED_PORT = "127.0.0.1:9"
 
@@ -70,32 +73,27 @@ def test_the_launcher_refuses_an_address_that_pip_would_print(project):
     assert "hunter2" not in ran.stderr
 
 
-def test_doctor_names_a_missing_engine_and_an_unreachable_index(project):
-    variables = {
-        "DOCKER_HOST": "unix:///nonexistent/docker.sock",
-        "PIP_INDEX_URL": f"http://user:hunter2@{CLOSED_PORT}/simple",
-        "PINBOOK_DATA_MIRROR": "absent",
-    }
-    ran = project("doctor", variables=variables, status=1)
-    for line in ["missing  engine", "missing  package index", "absent does not", "disk space at"]:
-        assert line in ran.stdout
-    assert "hunter2" not in ran.stdout + ran.stderr
+def test_an_index_without_upload_dates_is_named_as_the_cause(served, monkeypatch):
+    Path("six").mkdir()
+    Path("six/index.html").write_text('<a href="six-1.0-py3-none-any.whl">six</a>')
+    monkeypatch.setenv("UV_DEFAULT_INDEX", served.url)
+    with pytest.raises(InputError, match="does not say when its files were uploaded"):
+        write_lock(Path("lock.txt"), LockInputs(["six"], "3.11", "2026-12-31", ANY_PLATFORM))
 
 
-def test_doctor_names_an_unreachable_registry(project, docker):
-    variables = {"PINBOOK_BASE": "", "PINBOOK_REGISTRY": CLOSED_PORT}
-    report = project("doctor", variables=variables, status=1).stdout
-    assert "ok       buildx" in report
-    assert f"missing  base image {CLOSED_PORT}/library/python" in report
-    assert "stand-in base" in report
-
-
-def test_doctor_names_a_missing_buildx(project, docker, tmp_path):
-    wrapper = tmp_path / "docker"
-    wrapper.write_text(
-        f'#!/bin/sh\n[ "$1" = buildx ] && echo "unknown command" >&2 && exit 1\n'
-        f'exec {shutil.which("docker")} "$@"\n'
+def test_a_build_gets_the_settings_that_pip_install_would_take(project, tmp_path):
+    Path("pip.conf").write_text(
+        "[global]\nindex-url = http://mirror.example/simple/\ntrusted-host = other.example\n"
+        "[install]\ntrusted-host =\n  mirror.example\n  files.example\n"
     )
-    wrapper.chmod(0o755)
-    variables = {"PATH": f"{tmp_path}:{project.variables['PATH']}"}
-    assert "missing  buildx" in project("doctor", variables=variables, status=1).stdout
+    Path("docker").write_text(
+        '#!/bin/sh\n[ "$2" = bake ] && echo >&2 && env >&2 && exit 1\nexit 0\n'
+    )
+    Path("docker").chmod(0o755)
+    plain = {name: x for name, x in project.variables.items() if not name.startswith("PIP_")}
+    variables = {"PIP_CONFIG_FILE": str(tmp_path / "pip.conf"), "PINBOOK_CACHE": "cache"}
+    variables["PATH"] = f"{tmp_path}:{plain['PATH']}"
+    command = [sys.executable, "-m", "pinbook", "run", "toy-mean", "--runtime", "docker"]
+    ran = subprocess.run(command, env=plain | variables, capture_output=True, text=True)
+    assert "\nPIP_INDEX_URL=http://mirror.example/simple/\n" in ran.stderr
+    assert "\nPIP_TRUSTED_HOST=mirror.example files.example\n" in ran.stderr

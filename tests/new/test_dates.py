@@ -1,13 +1,10 @@
 import random
-import threading
 from datetime import date, timedelta
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
 from pinbook.locks import ResolveError, python_platform
 from pinbook.new.dating import Releases, nearest, pythons_of
-from pinbook_shared.errors import InputError
 
 LINUX = python_platform("amd64", "2.28")
 
@@ -46,19 +43,6 @@ def test_an_index_that_does_not_answer_is_not_blamed_on_the_date(monkeypatch):
     monkeypatch.setenv("UV_HTTP_RETRIES", "0")
     with pytest.raises(ResolveError, match=r"127\.0\.0\.1:9"):
         Releases(["numpy"], LINUX, None).python_on(date(2021, 6, 1))
-
-
-def test_an_index_without_upload_dates_is_named_as_the_cause(tmp_path, monkeypatch):
-    (tmp_path / "six").mkdir()
-    (tmp_path / "six" / "index.html").write_text('<a href="six-1.0-py3-none-any.whl">six</a>')
-    with HTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as index:
-        threading.Thread(target=index.serve_forever, args=[0.01]).start()
-        monkeypatch.setenv("UV_DEFAULT_INDEX", f"http://127.0.0.1:{index.server_port}")
-        try:
-            with pytest.raises(InputError, match="does not say when its files were uploaded"):
-                Releases(["six"], LINUX, None).python_on(date(2024, 6, 1))
-        finally:
-            index.shutdown()
 
 
 @pytest.mark.parametrize("requirement", ["polars", "numpy==1.24.0"])
