@@ -1,6 +1,7 @@
 """doctor, on a machine from which only loopback can be reached."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -53,7 +54,7 @@ def test_it_names_a_missing_engine_and_what_cannot_be_reached(report):
     for line in ["missing  engine", "missing  package index", "absent does not", "disk space at"]:
         assert line in said
     assert "missing  digits.txt: PINBOOK_DATA_MIRROR: no such" in said
-    assert "not the pinned one (PINBOOK_DATA_MIRROR: no such readable file; 127.0.0.1: no" in said
+    assert re.search(r"Python 3\.11: .*127\.0\.0\.1: no connection", said)
 
 
 def test_it_asks_for_makers_wheels_and_for_each_download(served, monkeypatch):

@@ -18,7 +18,8 @@ from pinbook_shared.errors import InputError
 LIBRARIES_IN_USE = """
 import ctypes, pyexpat, sqlite3, ssl, sys
 ctypes.CDLL("libgomp.so.1"), ctypes.CDLL("libstdc++.so.6")
-print(sys.base_prefix, *{line.split(None, 5)[-1].strip() for line in open("/proc/self/maps")}, sep="\\n")
+mapped = {line.split(None, 5)[-1].strip() for line in open("/proc/self/maps")}
+print(sys.base_prefix, *mapped, sep="\\n")
 """
 
 
