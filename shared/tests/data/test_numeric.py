@@ -31,7 +31,7 @@ def test_every_format(write_table, suffix):
         '"面积" "price"\n"1" 50.5 1200\n"2" -0.25 1234567.5\n"3" 3 4\n',
         "面积\tprice\nx\t50.5\t1200\ny\t-0.25\t1234567.5\nz\t3\t4\n",
         ",Unnamed: 0.1,Unnamed: 0,面积,price\n0,7,7,50.5,1200\n1,4,4,-0.25,1234567.5\n2,9,9,3,4",
-        "level_0,index,面积,price\n0,0,50.5,1200\n1,1,-0.25,1234567.5\n2,2,3,4",
+        "level_0,index,面积,price\n0,7,50.5,1200\n1,4,-0.25,1234567.5\n2,9,3,4",
         "面积,price,,\n50.5,1200,,checked\n-0.25,1234567.5,,\n3,4,,\n,,,7",
         "面积  price\n 50.5   1200\n-0.25\t 1234567.5\n 3 4 ",
     ],
@@ -151,8 +151,8 @@ def test_years_are_names_only_where_they_are_no_data(write, content, names):
 
 @pytest.mark.parametrize("name", ["index", "#", "# of rooms"])
 def test_a_name_that_only_resembles_an_index_or_a_comment_stays(write, name):
-    table = read_numeric_table(write("a.csv", f"{name},price\n3,1\n5,2\n4,7\n"))
-    assert (table.columns, table.values[:, 0].tolist()) == ([name, "price"], [3, 5, 4])
+    table = read_numeric_table(write("a.csv", f"{name},price\n3,1\n5,2\n3,7\n"))
+    assert (table.columns, table.values[:, 0].tolist()) == ([name, "price"], [3, 5, 3])
 
 
 def test_a_name_is_found_with_its_comment_mark(write):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import filterfalse
 
 from ..errors import InputError
 
@@ -25,15 +26,20 @@ ADVICE = "Save it as UTF-8, or name its encoding, as in --set encoding=cp1252 or
 def find_encoding(blocks: Iterable[str], source: object, chosen: str | None) -> str:
     """The one encoding of text that was read with KEEP_BYTES, in blocks of whole lines."""
     _check_name(chosen)
-    valid, other = "", ""
+    valid, other = (
+        "",
+        "",
+    )  # A piece that is UTF-8 and not ASCII, and the first lines that are neither.
     for number, block in enumerate(blocks):
         if number == 0 and _is_utf16_or_binary(block):
             return chosen if chosen and block[:2] not in UTF16_MARKS else _detect(block, source)
-        for piece in [block] if _is_utf8(block) else LINE_END.split(block):
-            if not _is_utf8(piece):
-                other += piece + "\n" if len(other) < SAMPLE_CHARACTERS else ""
-            elif not piece.isascii() and not SURELY_UTF8.search(valid):
-                valid = piece
+        pieces = [block]
+        if not _is_utf8(block):
+            pieces = list(filterfalse(NOT_UTF8.search, LINE_END.split(block)))
+            if len(other) < SAMPLE_CHARACTERS:
+                other += "\n".join([*filter(NOT_UTF8.search, LINE_END.split(block)), ""])
+        for piece in filterfalse(str.isascii, pieces):
+            valid = valid if SURELY_UTF8.search(valid) else piece
     if not other:
         return chosen if chosen and not _rules_out(valid, chosen) else UTF8
     encoding = UTF8 if SURELY_UTF8.search(valid) else chosen or _detect(other + valid, source)

@@ -94,12 +94,18 @@ def _parse_json(text: str, file: TextFile, line: int | None) -> Any:
             return msgspec.json.decode(text)
         except msgspec.DecodeError:
             # Python's slower parser takes all that json.dumps writes: NaN, and half an emoji.
-            return json.loads(text.strip() or "{}")
+            value = json.loads(text.strip() or "{}")
+            return _without_half_characters(value) if "\\ud" in text.lower() else value
     except (ValueError, RecursionError) as error:
         where = f"{file.path}, line {line}" if line else file.path
         raise InputError(
             f"{where}: expected one JSON object a line, or one array of them ({error})"
         ) from None
+
+
+def _without_half_characters(value: Any) -> Any:
+    content = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+    return json.loads(content.decode("utf-16", "replace"))
 
 
 def _parquet_rows(path: Path, used: Sequence[int]) -> Iterator[Row]:

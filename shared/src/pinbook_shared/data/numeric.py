@@ -14,7 +14,7 @@ from ..console import note
 from ..errors import InputError
 from .cells import Row
 from .numbers import looks_like_number, parse_number
-from .numeric_header import counts_rows, find_header
+from .numeric_header import could_number_rows, find_header
 from .tables import HEAD_ROWS, Table, find_column, find_columns, listed, open_table
 from .text_file import MAX_TEXT_CHARACTERS
 from .totals import Totals
@@ -149,10 +149,10 @@ def _choose_columns(
 
 def _is_index(table: Table, column: int) -> bool:
     name = table.header.names[column]
-    if name in RESET_INDEX_COLUMNS:
-        return counts_rows(
-            [cells[column] for _, cells in islice(table.rows([column]), HEAD_ROWS)], 0
-        )
+    # DataFrame.reset_index puts these first.
+    if name in RESET_INDEX_COLUMNS and all(_is_index(table, left) for left in range(column)):
+        top = islice(table.rows([column]), HEAD_ROWS)
+        return could_number_rows([cells[column] for _, cells in top])
     return bool(INDEX_COLUMN.fullmatch(name))
 
 

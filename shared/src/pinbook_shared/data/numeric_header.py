@@ -63,8 +63,9 @@ def find_header(sheet: Sheet, head: list[Row]) -> Header:
     return Header(names, head[first][0] - 1, named=False)
 
 
-def counts_rows(cells: list[str], start: int) -> bool:
-    return len(cells) > 2 and cells == [str(start + row) for row in range(len(cells))]
+def could_number_rows(cells: list[str]) -> bool:
+    """Rows may have been dropped or shuffled since they got their numbers."""
+    return len(set(cells)) == len(cells) > 2 and all(map(str.isdigit, cells))
 
 
 def _without_comment_marks(head: list[Row], separator: str) -> list[Row]:
@@ -85,7 +86,7 @@ def _lacks_index(names: list[str], rows: list[list[str]]) -> bool:
     """R's write.table, and a data frame as pandas prints it, have no cell above the rows' names."""
     index = [cells[0] for cells in rows]
     return all(len(cells) == len(names) + 1 and cells[-1] for cells in rows) and (
-        counts_rows(index, 0) or counts_rows(index, 1) or not any(map(looks_like_number, index))
+        could_number_rows(index) or not any(map(looks_like_number, index))
     )
 
 

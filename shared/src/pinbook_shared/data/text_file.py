@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from ..errors import InputError
+from .archives import is_archive
 from .decoding import KEEP_BYTES, UTF8, find_encoding, reading
 
 BLOCK_CHARACTERS = 1 << 16
@@ -26,6 +27,8 @@ def check_is_file(path: Path) -> None:
             raise InputError(f"{path}: this is a pipe or a device. Save the data in a file.")
         if not path.stat().st_size:
             raise InputError(f"{path}: the file is empty")
+        if is_archive(path):
+            raise InputError(f"{path}: this is an archive. Unpack it and pass one file.")
 
 
 class TextFile:

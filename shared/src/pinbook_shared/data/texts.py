@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from ..console import note
 from ..errors import InputError
-from .archives import is_archive
 from .cells import Row, Sheet
 from .delimited import first_few
 from .formats import TABLE_SUFFIXES, suffix_of
@@ -88,12 +87,6 @@ def clean(text: str) -> str:
     """One form for a text, whichever program saved it."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if text.isascii():
-        return text.strip()
-    try:
-        text.encode()
-    except UnicodeEncodeError:  # JSON can hold half an emoji, where a text was cut short.
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return unicodedata.normalize("NFC", text.strip())
 
 
@@ -108,7 +101,8 @@ def iter_texts(
     path = Path(path)
     given, has_text = 0, False
     for place, text in _placed_texts(path, text_column, encoding):
-        yield from repeat("", place - given)
+        if place > given:
+            yield from repeat("", place - given)
         yield (cleaned := clean(text))
         given, has_text = place + 1, has_text or bool(cleaned)
     if not has_text:
@@ -119,8 +113,6 @@ def _placed_texts(
     path: Path, text_column: str | None, encoding: str | None
 ) -> Iterator[tuple[int, str]]:
     """The position and the text of each line or row that is not wholly empty."""
-    if is_archive(path):
-        raise InputError(f"{path}: this is an archive. Unpack it and pass one file of texts.")
     if suffix_of(path.name) not in TABLE_SUFFIXES:
         file = TextFile(path, encoding)
         if not _is_table(file, text_column):

@@ -38,10 +38,10 @@ class Totals:
 
     def check_labels(self, numbers: list[int], labels: list[str]) -> dict[int, str]:
         """The block's rows whose label is the name of a statistic, by position."""
-        words = {label: "".join(label.casefold().split()).rstrip(":：.") for label in set(labels)}
-        if sure := [label for label, word in words.items() if SURE_LABEL.fullmatch(word)]:
-            raise self._error(numbers[min(map(labels.index, sure))])
-        return {row: words[label] for row, label in enumerate(labels) if words[label] in STATISTICS}
+        words = ["".join(label.casefold().split()).rstrip(":：.") for label in labels]
+        if sure := next(filter(SURE_LABEL.fullmatch, words), None):
+            raise self._error(numbers[words.index(sure)])
+        return {row: word for row, word in enumerate(words) if word in STATISTICS}
 
     @np.errstate(over="ignore", invalid="ignore")
     def add(self, numbers: list[int], values: np.ndarray, words: dict[int, str]) -> None:

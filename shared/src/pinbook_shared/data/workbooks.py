@@ -67,8 +67,9 @@ def _rows(sheet: Any, packing: Packing, _used: Sequence[int]) -> Iterator[Row]:
             last_merged = max(last_merged, bottom + 1)
     carried: dict[int, dict[int, str]] = defaultdict(dict)
     rows = zip_longest(_stored_rows(sheet, packing), range(last_merged))
-    for number, (stored, _) in enumerate(rows, 1):
-        cells = stored or [""] * sheet.width
+    for number, (cells, _) in enumerate(rows, 1):
+        if not cells:
+            cells = [""] * sheet.width if number <= last_merged else []
         for column, value in carried.pop(number, {}).items():
             cells[column] = value
         for column, below in merged_from.get(number, ()):
