@@ -79,6 +79,14 @@ def test_a_mixed_file_is_never_garbled(write, text, encoding, counts, setting):
             lines(write, content, encoding if setting else None)
 
 
+@pytest.mark.parametrize(
+    "line", ["这部电影很好看，我很喜欢".encode()[:-1], "a très good café".encode() + b" \x96 go"]
+)
+def test_one_stray_byte_does_not_garble_its_line(write, line):
+    with pytest.raises(InputError, match="damaged or mixes encodings"):
+        lines(write, line)
+
+
 @pytest.mark.parametrize("saved_as", ["utf-8", "utf-16"])
 @pytest.mark.parametrize(("text", "setting"), [("à 25°C", "cp1254"), ("很好看", "gbk")])
 def test_the_setting_of_a_run_does_not_garble_its_later_unicode(write, saved_as, text, setting):

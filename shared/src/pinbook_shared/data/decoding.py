@@ -20,16 +20,16 @@ RARE_ENCODINGS = ("iso8859-15", "kz1048", "shift_jis_2004")
 SAMPLE_CHARACTERS = 200_000
 # A few GBK words, like 女 and 目前, are valid UTF-8 by chance. They never give one of these.
 SURELY_UTF8 = re.compile(r"[\u0800-\U0010ffff]|[a-z][\xc0-\u017f]|[^\0-\x7f]{10}")
+# Stricter, for a search inside lines that are not valid as a whole.
+PARTLY_UTF8 = re.compile(r"[\u0800-\ud7ff]{6}|[a-z][\xc0-\xff’][a-z]")
 ADVICE = "Save it as UTF-8, or name its encoding, as in --set encoding=cp1252 or gbk."
 
 
 def find_encoding(blocks: Iterable[str], source: object, chosen: str | None) -> str:
     """The one encoding of text that was read with KEEP_BYTES, in blocks of whole lines."""
     _check_name(chosen)
-    valid, other = (
-        "",
-        "",
-    )  # A piece that is UTF-8 and not ASCII, and the first lines that are neither.
+    valid = ""  # Some of the text that is valid UTF-8, and not ASCII.
+    other = ""  # The first lines that are not valid.
     for number, block in enumerate(blocks):
         if number == 0 and _is_utf16_or_binary(block):
             return chosen if chosen and block[:2] not in UTF16_MARKS else _detect(block, source)
@@ -42,10 +42,12 @@ def find_encoding(blocks: Iterable[str], source: object, chosen: str | None) -> 
             valid = valid if SURELY_UTF8.search(valid) else piece
     if not other:
         return chosen if chosen and not _rules_out(valid, chosen) else UTF8
+    if inside := PARTLY_UTF8.search(other):
+        valid = inside[0]
     encoding = UTF8 if SURELY_UTF8.search(valid) else chosen or _detect(other + valid, source)
     if valid and _rules_out(valid, encoding):
         raise InputError(
-            f"{source}: it mixes encodings. {_excerpt(valid)} is UTF-8, and {_excerpt(other)} is "
+            f"{source}: it is damaged or mixes encodings. {_excerpt(valid)} is UTF-8, and {_excerpt(other)} is "
             "not. Correct those lines, or save each source of the rows as UTF-8."
         )
     return encoding
