@@ -2,7 +2,10 @@ import ast
 import json
 import math
 import os
+import select
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -215,15 +218,53 @@ def test_your_data_may_be_named_in_its_arguments(wrap):
     assert printed() == "mine\n"
 
 
-@pytest.mark.parametrize(("place", "is_said"), [("a.csv", False), ("typo.csv", True)])
-def test_it_is_said_when_the_script_never_opened_your_data(place, is_said, wrap, capsys):
-    recipe = wrap("print(open('a.csv').read())", {"a.csv": "theirs"})
+@pytest.mark.parametrize(
+    "code",
+    [
+        "print(open('a.csv').read())",
+        "import os; os.system('cat a.csv')",
+        "import mmap; f = open('a.csv', 'r+b'); print(mmap.mmap(f.fileno(), 0)[:].decode())",
+        "print(open('a.csv').read()); open('a.csv', 'w').write('cleaned')",
+        ["print(open('a.csv').read())"],
+    ],
+)
+def test_any_way_of_reading_your_data_counts(code, wrap):
     Path("mine.csv").write_text("mine")
-    os.utime("mine.csv", (0, 1))
-    if Path("mine.csv").read_text() and not Path("mine.csv").stat().st_atime:
-        pytest.skip("this file system keeps no times of access")
-    recipe.run(Settings(data_as=place), OUT, data="mine.csv")
-    assert ("never opened" in capsys.readouterr().err) == is_said
+    assert wrap(code, {"a.csv": "theirs"}).run(workdir=OUT, data="mine.csv").status == "finished"
+    assert printed() == "mine\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "place"),
+    [
+        ("print(open('a.csv').read())", "typo.csv"),
+        ("import os; os.listdir(); os.stat('a.csv'); print('theirs')", "a.csv"),
+        ("open('a.csv', 'w').write('theirs'); print(open('a.csv').read())", "a.csv"),
+        ("import os; os.rename('b.csv', 'a.csv'); print(open('a.csv').read())", "a.csv"),
+        (["print('theirs')"], "../input/a.csv"),
+    ],
+)
+def test_a_run_fails_if_the_script_never_read_your_data(code, place, wrap):
+    recipe = wrap(code, {"a.csv": "theirs", "b.csv": "theirs"})
+    Path("mine.csv").write_text("mine")
+    with pytest.raises(RunFailed, match=r"never read .*mine\.csv"):
+        recipe.run(Settings(data_as=place), OUT, data="mine.csv")
+    record = read_record(OUT)
+    assert (record.status, record.metrics, printed()) == ("crashed", {}, "theirs\n")
+
+
+@pytest.mark.parametrize("as_notebook", [False, True])
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL])
+def test_a_signal_ends_the_script_and_what_it_started(number, as_notebook, wrap, tmp_path):
+    os.mkfifo("alive")
+    code = f"import os; os.system('exec sleep 600 >{tmp_path}/alive')"
+    package = wrap([code] if as_notebook else code).package
+    variables = {**os.environ, "PYTHONPATH": f"{os.environ['PYTHONPATH']}:{package}/src"}
+    command = [sys.executable, "-m", "pinbook_shared.run", package, "run", "--out", OUT]
+    with subprocess.Popen(command, env=variables) as runner, Path("alive").open() as alive:
+        runner.send_signal(number)
+        assert select.select([alive], [], [], 60)[0]  # It ends once its last writer has.
+    assert read_record(OUT).status == ("running" if number == signal.SIGKILL else "interrupted")
 
 
 def test_its_empty_folders_are_there_and_a_missing_file_gets_advice(wrap):

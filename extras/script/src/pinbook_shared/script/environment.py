@@ -1,6 +1,7 @@
 """The script's interpreter, and the variables that it starts with."""
 
 import os
+import shlex
 from pathlib import Path
 
 from ..errors import InputError
@@ -20,24 +21,23 @@ def script_python() -> Path:
     return Path(os.environ["PINBOOK_SCRIPT_PYTHON"])
 
 
-def script_variables() -> dict[str, str]:
-    """As in the script's activated venv. None of the runner's packages is in sight."""
+def script_variables(scratch: Path) -> dict[str, str]:
+    """As in the script's activated venv, with none of the runner's packages and no installer."""
+    for name in INSTALLERS:
+        pip = shlex.join([str(script_python()), str(INSIDE / "pip.py")])
+        (scratch / name).write_text(f"#!/bin/sh\nexec {pip}\n")
+        (scratch / name).chmod(0o755)
     programs = script_python().parent
     variables = {name: value for name, value in os.environ.items() if name not in RUNNERS_OWN}
     variables["VIRTUAL_ENV"] = str(programs.parent)
-    variables["PATH"] = os.pathsep.join([str(programs), *os.get_exec_path()])
+    variables["PATH"] = os.pathsep.join([str(scratch), str(programs), *os.get_exec_path()])
     return variables
 
 
 def run_variables(scratch: Path, figures: Path, seed: int) -> dict[str, str]:
-    """Also load the hooks that seed and keep figures, and keep installers off the locked venv."""
-    for name in INSTALLERS:
-        (scratch / name).write_text('#!/bin/sh\nexec "$PINBOOK_SCRIPT_PYTHON" -m pip "$@"\n')
-        (scratch / name).chmod(0o755)
-    variables = script_variables()
+    """Also load the hooks that seed and keep figures."""
     return {
-        **variables,
-        "PATH": os.pathsep.join([str(scratch), variables["PATH"]]),
+        **script_variables(scratch),
         "PYTHONPATH": str(INSIDE),
         "PYTHONUNBUFFERED": "1",
         "PYTHONHASHSEED": str(seed),

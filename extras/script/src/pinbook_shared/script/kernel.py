@@ -2,8 +2,9 @@
 
 import base64
 import json
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import nbformat
 from jupyter_client.kernelspec import KernelSpecManager
@@ -14,6 +15,7 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 
 from ..files import atomic
 from .environment import script_python
+from .process import ending_group
 from .source import code_cells
 from .transcript import Transcript
 
@@ -54,8 +56,10 @@ def run_notebook(
     client = TranscribingClient(notebook, km=manager, startup_timeout=STARTUP_SECONDS)
     client.transcript, client.record_timing = transcript, False
     is_idle = False
+    guards = ExitStack()
     try:
         client.start_new_kernel(cwd=str(folder), env=variables)
+        guards.enter_context(ending_group(cast(Any, manager.provisioner).pgid))
         try:
             client.start_new_kernel_client()
         except RuntimeError:
@@ -67,6 +71,7 @@ def run_notebook(
         # An orderly end lets the kernel flush the files that the notebook left open.
         if manager.has_kernel:
             run_sync(manager.shutdown_kernel)(now=not is_idle)
+        guards.close()
         if client.kc:
             client.kc.stop_channels()
         with atomic(executed) as partial:

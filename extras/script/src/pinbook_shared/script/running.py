@@ -14,6 +14,7 @@ from ..manifest import SCRIPT_FOLDER, Script
 from ..run import Run
 from .environment import run_variables
 from .process import run_script
+from .reads import ReadWatch
 from .source import code_cells, is_notebook, read_as_notebook
 from .transcript import Transcript, printed_numbers
 from .workplace import Workplace, data_fingerprint, empty_folders, visible_files, with_own_data
@@ -49,6 +50,7 @@ def run_wrapped(
     workplace = Workplace(run.folder / WORK_FOLDER, files, empty_folders(file.parent))
     figures = run.folder / FIGURES_FOLDER
     transcript = Transcript(run.folder / OUTPUT_FILE)
+    watch = ReadWatch(workplace.copy_of(x) for x in files if files[x] != own_files.get(x))
     try:
         with closing(transcript), tempfile.TemporaryDirectory() as scratch:
             variables = run_variables(Path(scratch), figures, run.seed)
@@ -66,10 +68,9 @@ def run_wrapped(
                 )
             else:
                 failure = run_script(workplace.folder / file.name, words, variables, transcript)
-        given = [name for name in files if files[name] != own_files.get(name)]
-        if given and not failure and workplace.has_left_unopened(given):
-            note(f"The script never opened {data}, so its results are not about it. {DATA_ADVICE}")
+        is_unread = watch.none_was_read()
     finally:
+        watch.close()
         workplace.keep_results(run.folder / FILES_FOLDER)
 
     printed = (run.folder / OUTPUT_FILE).read_text("utf-8")
@@ -79,6 +80,11 @@ def run_wrapped(
     if failure:
         advice = _advice(script, printed[-2000:])
         raise RunFailed(f"{file.name} {failure}. See {run.folder / OUTPUT_FILE}{advice}")
+    if is_unread:
+        raise RunFailed(
+            f"{file.name} never read {data}, so what it printed is not about your data. "
+            f"{DATA_ADVICE}"
+        )
     for metric in (metric for metric, found in numbers.items() if not found):
         note(f"The pattern of {metric} matches nothing in {OUTPUT_FILE}.")
     return {metric: found[-1] if found else math.nan for metric, found in numbers.items()}

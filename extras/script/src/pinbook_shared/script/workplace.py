@@ -7,7 +7,6 @@ import hashlib
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +16,7 @@ from ..errors import InputError
 from ..files import files_under, remove, sha256_file
 
 PARENT = "_parent"
-# As a copy's times of access and change, so that any use shows, however coarse the clock.
+# As a copy's times of access and change, so that any write shows, however coarse the clock.
 LONG_AGO = (0, 10**9)
 
 
@@ -110,10 +109,6 @@ def _places_of(name: str, own: list[str], code: str) -> set[str]:
     return held or {path for path in quoted if path[0] != "/" and ":" not in path}
 
 
-def _is_untouched(copy: Path) -> bool:
-    return copy.exists() and (copy.stat().st_atime, copy.stat().st_mtime) == LONG_AGO
-
-
 class Workplace:
     """One level down in a scratch folder, so that a path such as ../input stays inside it."""
 
@@ -122,7 +117,7 @@ class Workplace:
         self.folder = scratch / "script"
         self._inputs = {}
         for name, file in files.items():
-            copy = Path(os.path.normpath(self.folder / name))
+            copy = self.copy_of(name)
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
             os.utime(copy, LONG_AGO)
@@ -131,14 +126,8 @@ class Workplace:
             with suppress(FileExistsError, NotADirectoryError):  # The user's data is there.
                 (self.folder / folder).mkdir(parents=True)
 
-    def has_left_unopened(self, names: Iterable[str]) -> bool:
-        """All of them. False also where the file system keeps no times of access."""
-        with tempfile.NamedTemporaryFile(dir=self.folder.parent) as probe:
-            Path(probe.name).write_text("x")
-            os.utime(probe.name, LONG_AGO)
-            Path(probe.name).read_text()
-            copies = (self.folder / name for name in names)
-            return not _is_untouched(Path(probe.name)) and all(map(_is_untouched, copies))
+    def copy_of(self, name: str) -> Path:
+        return Path(os.path.normpath(self.folder / name))
 
     def keep_results(self, target: Path) -> None:
         """Move each file that the script wrote or changed to `target`, and delete the rest."""
