@@ -89,12 +89,14 @@ RUN --mount=source=shared/src,target=/build/shared/src \
     venv/bin/python /build/images/gather.py /build /build/recipe . \
     && "python${PYTHON}" -IB /build/images/sbom.py "${IMAGE}" "${BASE_NAME}" >sbom.cdx.json \
     && install -d -m 1777 /cache && install -d -m 1777 -o 65534 -g 65534 /out'
+# For a card that is newer than a framework's kernels, the driver compiles them, into CUDA_CACHE_PATH.
 # `pinbook` mounts the test helpers at /opt/pinbook/testing, for the jobs that need them.
 # An Ascend base has CANN on both paths. torch-npu must not load by itself: it fails with no driver.
 ENV PATH=/opt/pinbook/venv/bin:${PATH} \
     LD_LIBRARY_PATH=/opt/pinbook/venv/lib:/opt/pinbook/addon/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} \
     PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}/opt/pinbook/shared/src:/opt/pinbook/testing:/opt/pinbook/recipes/${RECIPE}/src \
     PYTHONUNBUFFERED=1 LANG=C.UTF-8 HOME=/tmp USER=pinbook TORCH_DEVICE_BACKEND_AUTOLOAD=0 \
+    CUDA_CACHE_PATH=/cache/derived/kernels/cuda CUDA_CACHE_MAXSIZE=4294967296 \
     PINBOOK_CACHE=/cache PINBOOK_RECIPE=${RECIPE} PINBOOK_VARIANT=${VARIANT} \
     PINBOOK_IMAGE=${IMAGE} PINBOOK_IMAGE_BASE=${BASE_NAME} PINBOOK_BASE_SETUP=${BASE_SETUP}
 WORKDIR /out

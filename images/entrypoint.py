@@ -40,6 +40,9 @@ def become_owner_of_out() -> None:
 def main(arguments: list[str]) -> None:
     set_up_base()
     become_owner_of_out()
+    if os.environ["PINBOOK_VARIANT"] == "cuda":
+        with suppress(OSError):  # With a read-only cache, the driver just compiles again.
+            Path(os.environ["CUDA_CACHE_PATH"]).mkdir(parents=True, exist_ok=True)
     if not arguments or arguments[0].startswith("-"):
         arguments = ["run", *arguments]
     if arguments[0] in ("run", "predict", "evaluate", "replay"):

@@ -5,9 +5,9 @@ import signal
 import subprocess
 import sys
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pinbook_shared.files import atomic, cache_dir
@@ -15,6 +15,7 @@ from pinbook_shared.locations import local_path
 from pinbook_shared.options import INTERRUPTED
 
 from . import engine
+from .children import end_with_parent
 from .devices import ChosenCards
 from .images import ensure_image
 from .job import Job
@@ -26,7 +27,11 @@ PASSED_ON = (
     *("PINBOOK_DEVICE", "PINBOOK_REQUIRE_DEVICE", "NCCL_", "HCCL_", "GLOO_"),
 )
 PASSED_ON_ONLINE = ("HF_ENDPOINT", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
-STOP_SECONDS = 5
+STOP_SECONDS = 15
+# Its input closes with no line if pinbook is killed. Twice, for a container that was just starting.
+GUARD = f"""read -r _ || for attempt in 1 2; do
+    docker stop -t {STOP_SECONDS} "$1"; docker rm --force "$1"; sleep 2
+done"""
 
 
 class DockerRuntime:
@@ -69,22 +74,16 @@ class DockerRuntime:
             self.image.id,
             *map(_translated, job.command),
         ]
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-            signal.signal(signal.SIGHUP, signal.default_int_handler)
-        client = subprocess.Popen(
-            command,
-            env={**os.environ, **variables},
-            # The client must outlive Ctrl-C: the container's last output restores the terminal.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
-        )
-        status = INTERRUPTED
-        try:
-            with suppress(KeyboardInterrupt):
-                status = client.wait()
-        finally:
-            # Also if the client ended first, as it does on a closed pipe.
-            if status != 0:
-                _stop(name, client)
+        with _guarded(name):
+            client = subprocess.Popen(command, env=os.environ | variables, preexec_fn=_as_client())
+            status = INTERRUPTED
+            try:
+                with suppress(KeyboardInterrupt):
+                    status = client.wait()
+            finally:
+                # Also if the client ended first, as it does on a closed pipe.
+                if status != 0:
+                    _stop(name, client)
         return status if status >= 0 else 128 - status
 
     def _user(self) -> list[str]:
@@ -112,6 +111,32 @@ def _account() -> str:
     return mount(passwd, "/etc/passwd", writable=False)
 
 
+@contextmanager
+def _guarded(name: str) -> Iterator[None]:
+    """A container is the engine's child, not ours, so a process of its own must see to its end."""
+    guard = subprocess.Popen(
+        ["sh", "-c", GUARD, "guard", name],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    yield
+    guard.communicate(b"\n")
+
+
+def _as_client() -> Callable[[], None]:
+    """The client must outlive Ctrl-C: the container's last output restores the terminal."""
+    tie = end_with_parent()
+
+    def prepare() -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        if tie:
+            tie()
+
+    return prepare
+
+
 def _stop(name: str, client: subprocess.Popen[bytes]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
@@ -125,7 +150,7 @@ def _stop(name: str, client: subprocess.Popen[bytes]) -> None:
 
 def _settings(job: Job) -> tuple[list[Path], dict[str, str]]:
     """The files to read and the variables to set: the job's, and those that downloads need."""
-    prefixes = PASSED_ON + PASSED_ON_ONLINE * job.online
+    prefixes = PASSED_ON + PASSED_ON_ONLINE if job.online else PASSED_ON
     variables = {name: x for name, x in os.environ.items() if name.upper().startswith(prefixes)}
     reads = list(job.reads)
     for name in ("PINBOOK_DATA_MIRROR", "SSL_CERT_FILE") if job.online else ():
@@ -170,5 +195,8 @@ def _network(job: Job) -> list[str]:
 
 def _terminal(job: Job) -> list[str]:
     """A terminal merges stdout and stderr, so the container gets one only if both go to ours."""
-    streams = [sys.stdout, sys.stderr, *[sys.stdin] * job.interactive]
-    return ["--interactive"] * job.interactive + ["--tty"] * all(s.isatty() for s in streams)
+    streams, options = [sys.stdout, sys.stderr], []
+    if job.interactive:
+        streams.append(sys.stdin)
+        options.append("--interactive")
+    return [*options, "--tty"] if all(stream.isatty() for stream in streams) else options

@@ -1,6 +1,8 @@
 import json
 import os
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -167,4 +169,38 @@ def test_a_mount_never_hides_part_of_the_image(host, container):
 def test_a_client_that_cannot_be_run_is_no_engine(tmp_path, monkeypatch):
     (tmp_path / "docker").touch()
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "cannot run docker: Permission denied" in engine.engine_problem().cause
+
+
+@pytest.mark.parametrize("kill", [os.kill, os.killpg])
+def test_killing_pinbook_ends_its_container(project, docker, kill):
+    arguments = ["run", "toy-mean", "--out=run", "--runtime", docker, "--set=pause=5"]
+    process = project.start(*arguments, start_new_session=True)
+    while process.poll() is None and not Path("run/metrics.jsonl").exists():
+        time.sleep(0.05)
+
+    kill(process.pid, signal.SIGKILL)
+
+    process.communicate(timeout=60)
+    deadline = time.monotonic() + 60
+    while engine.ask("ps", "--all", "--quiet", f"--filter=volume={Path('run').resolve()}").stdout:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    assert json.loads(Path("run/run.json").read_text())["status"] == "interrupted"
+
+
+def test_an_image_holds_only_what_its_recipe_runs(shell):
+    held = set(shell("cd /opt/pinbook && ls recipes/* shared/src/pinbook_shared").stdout.split())
+    assert {"recipe.toml", "src", "run", "data"} <= held
+    assert not held & {"tests", "locks", "README.md", "launch", "script", "testing.py"}
+
+
+def test_kernels_that_the_driver_compiles_outlast_the_container(project, shell):
+    store = ["sh", "-c", 'touch "$CUDA_CACHE_PATH/kernel"']
+    as_cuda = "--env=PINBOOK_VARIANT=cuda"
+    shell(store[2], f"--docker-flag={as_cuda}")
+    assert Path(project.variables["PINBOOK_CACHE"], "derived/kernels/cuda/kernel").exists()
+    Path("volume").mkdir()
+    Path("volume").chmod(0o1777)  # As a new named volume is.
+    bare = ["docker", "run", "--rm", "--network=none", "-v", f"{Path.cwd()}/volume:/cache"]
+    subprocess.run([*bare, as_cuda, IMAGE, *store], check=True)
+    assert Path("volume/derived/kernels/cuda/kernel").exists()

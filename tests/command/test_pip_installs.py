@@ -16,6 +16,7 @@ import pytest
 
 from install import wheel_options
 from pinbook.project import ROOT, RecipeFolder, all_recipes
+from pinbook_shared.extras import EXTRAS
 
 TOY = RecipeFolder(ROOT / "tests" / "toy-mean")
 RECIPES = [TOY, *all_recipes()]
@@ -67,6 +68,19 @@ def test_a_forgotten_shared_is_an_error_and_not_a_strangers_package(pip, imposto
     offer = [*pip, "install", "--dry-run", "--no-index", "--find-links", impostors]
     assert "Would install pinbook_shared-99.0" in require(*offer, "pinbook-shared")
     assert REFUSAL in call(*offer, *Path.cwd().glob("*.whl")).stderr
+
+
+def test_the_wheel_of_shared_has_every_extra_and_gives_the_same_source(pip):
+    require(*pip, "install", "--no-deps", "--target", "library", ROOT / "shared", TOY.path)
+    held = {path.name for path in Path("library/pinbook_shared").iterdir()}
+    assert held >= {name for names in EXTRAS.values() for name in names}
+
+    def source(*path):
+        code = "import toy_mean; print(toy_mean.recipe._environment()['source'])"
+        variables = {"PYTHONPATH": ":".join(map(str, path))}
+        return subprocess.check_output([sys.executable, "-c", code], env=variables)
+
+    assert source("library") == source(*TOY.sources)
 
 
 @pytest.mark.skipif(not os.environ.get("PINBOOK_TEST_PIP"), reason="needs PINBOOK_TEST_PIP=1")

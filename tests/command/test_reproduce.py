@@ -20,7 +20,7 @@ IMAGE = "pinbook/toy-mean:cpu"
 CARELESS = """\
 ARG BASE
 FROM ${BASE}
-COPY recipes/toy-mean/README.md /copied
+COPY recipes/toy-mean/recipe.toml /copied
 RUN --mount=type=cache,id=test,target=/kept \\
     date +%N >/when && touch /kept/$(cat /when) && ls /kept | wc -l >/seen && touch -d @0 /seen
 """
@@ -53,21 +53,24 @@ def test_a_careless_build_of_two_clones_fails_and_its_files_are_named(copy, dock
     assert "check-" not in engine.ask("images", "pinbook/toy-mean").stdout
 
 
-def test_modes_dates_and_clutter_in_the_source_do_not_change_the_image(copy, inside):
+def test_modes_dates_clutter_and_unused_files_do_not_change_the_image(copy, inside):
     inside("true")
     before = engine.image_id(IMAGE)
     for file in copy.recipe.rglob("*.py"):
         file.chmod(0o700)
         file.touch()
-    (copy.recipe / "empty").mkdir()
-    (copy.recipe / ".DS_Store").touch()
+    (copy.recipe / "src" / "empty").mkdir()
+    (copy.recipe / "src" / ".DS_Store").touch()
+    for name in ("extras/script/src/pinbook_shared/script/kernel.py", "recipes/toy-mean/README.md"):
+        with (copy.root / name).open("a") as unused:
+            unused.write("# A comment.\n")
     assert "Building" in copy("exec", "toy-mean", "--runtime=docker", "--", "true").stderr
     assert engine.image_id(IMAGE) == before
 
 
 def test_a_script_of_the_recipes_can_be_started(copy, docker):
-    (copy.recipe / "prepare.sh").write_text("#!/bin/sh\necho started\n")
-    script = "/opt/pinbook/recipes/toy-mean/prepare.sh"
+    (copy.recipe / "src" / "prepare.sh").write_text("#!/bin/sh\necho started\n")
+    script = "/opt/pinbook/recipes/toy-mean/src/prepare.sh"
     assert copy("exec", "toy-mean", "--runtime=docker", "--", script).stdout == "started\n"
 
 

@@ -123,7 +123,8 @@ def test_a_crash_is_status_1(project, runtime):
 
 
 @pytest.mark.parametrize(
-    ("send", "number"), [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM)]
+    ("send", "number"),
+    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGTERM), (os.kill, signal.SIGHUP)],
 )
 def test_an_interrupted_run_stops_and_resumes(project, runtime, send, number):
     Path("data.txt").write_text("1 2 3 4 5 6 7 8 9")
