@@ -11,10 +11,16 @@ TESTS = Path(__file__).parents[1]
 NO_REGISTRY = {"PINBOOK_REGISTRY": "127.0.0.1:9"}
 
 
-def test_a_new_recipe_in_the_checkout_passes_every_check_untouched(project, tmp_path):
+@pytest.fixture
+def checkout(project, tmp_path):
     checkout = copy.copy(project)  # The other tests count on the toy being the only recipe.
-    checkout.root = root = Path(shutil.copytree(project.root, tmp_path / "checkout"))
-    checkout.variables = {**project.variables, "PYTHONPATH": project.command_path(root)}
+    checkout.root = Path(shutil.copytree(project.root, tmp_path / "checkout"))
+    checkout.variables = {**project.variables, "PYTHONPATH": project.command_path(checkout.root)}
+    return checkout
+
+
+def test_a_new_recipe_in_the_checkout_passes_every_check_untouched(checkout):
+    root = checkout.root
     shutil.copy(TESTS / "test_layout.py", root / "tests")
 
     checkout("new", "first-steps", cwd=root / "docs")
@@ -29,6 +35,24 @@ def test_a_new_recipe_in_the_checkout_passes_every_check_untouched(project, tmp_
     ]:
         subprocess.run([sys.executable, "-m", *check], cwd=root, env=checkout.variables, check=True)
     checkout("suite", "first-steps", "--runtime", "venv")
+
+
+@pytest.mark.parametrize("in_checkout", [True, False])
+def test_a_copy_trains_with_its_own_code_and_passes_its_tests(in_checkout, checkout, tmp_path):
+    root = checkout.root
+    here = root if in_checkout else tmp_path
+    folder = root / "recipes" / "my-mean" if in_checkout else tmp_path / "my-mean"
+
+    checkout("new", "my-mean", "--like", "toy-mean", cwd=here)
+    with (folder / "src" / "my_mean" / "training.py").open("a") as training:
+        training.write("print('edited')\n")
+
+    checkout("lock", "my-mean", "--check", cwd=here)
+    ran = checkout("run", "my-mean", "--runtime=venv", cwd=here)
+    assert "edited" in ran.stderr
+    assert "passed" in ran.stdout
+    if not in_checkout:
+        assert "my-mean-venv: OK" in checkout("test", "my-mean", "--runtime=venv").stdout
 
 
 def test_a_notebook_of_2019_is_revived_in_the_users_folder(project, tmp_path):

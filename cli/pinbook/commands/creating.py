@@ -1,4 +1,4 @@
-"""new: start a recipe from a template, or from an old script or notebook."""
+"""new: start a recipe from a template, from another recipe, or from an old script or notebook."""
 
 import os
 import sys
@@ -10,9 +10,12 @@ import click
 
 from pinbook_shared.console import note
 
+from ..project import find_recipe
+
 
 @click.command()
 @click.argument("name")
+@click.option("--like", metavar="RECIPE", help="Copy this recipe, to edit it.")
 @click.option(
     "--from",
     "file",
@@ -42,11 +45,21 @@ from pinbook_shared.console import note
 )
 @click.option("--online", is_flag=True, help="The script downloads, so give it a network.")
 @click.option("--yes", "-y", is_flag=True, help="Accept the inferred packages without asking.")
-def new(name: str, file: Path | None, as_of: datetime | None, yes: bool, **options: Any) -> None:
-    """Make a recipe: a small working one, or one that revives a tutorial."""
-    from ..new.folder import destination, make_recipe
+def new(
+    name: str,
+    like: str | None,
+    file: Path | None,
+    as_of: datetime | None,
+    yes: bool,
+    **options: Any,
+) -> None:
+    """Make a recipe: a small working one, a copy of another, or a revived tutorial."""
+    from ..new.copying import copy_recipe
+    from ..new.folder import destination, drafting, make_recipe
     from ..new.reviving import revive
 
+    if like and file:
+        raise click.UsageError("give --like or --from, not both")
     if file and not as_of:
         raise click.UsageError("--from needs --as-of, the day that the tutorial was written")
     if not file and (as_of or any(options.values())):
@@ -54,6 +67,10 @@ def new(name: str, file: Path | None, as_of: datetime | None, yes: bool, **optio
     place = destination(name)
     if file and as_of:
         revive(place, file, as_of.date(), asks=sys.stdin.isatty() and not yes, **options)
+    elif like is not None:
+        original = find_recipe(like)
+        with drafting(place) as draft:
+            copy_recipe(original, place, draft)
     else:
         make_recipe(place, "model", {}, {})
     click.echo(f"Made {os.path.relpath(place)}")

@@ -4,6 +4,7 @@ import click
 
 from pinbook_shared.console import note, stdout
 from pinbook_shared.errors import InputError
+from pinbook_shared.manifest import DEFAULT_PROFILE
 
 from ..project import RecipeFolder, all_recipes, own_recipes
 
@@ -23,9 +24,13 @@ def list_recipes() -> None:
 def _show(recipe: RecipeFolder) -> None:
     manifest = recipe.manifest
     variants = [f"{name} ({', '.join(x.platforms)})" for name, x in manifest.variants.items()]
-    facts = [manifest.framework, ", ".join(variants), *[f"in {recipe.path}"] * recipe.is_own]
+    facts = [manifest.framework, ", ".join(variants)]
+    if recipe.is_own:
+        facts.append(f"in {recipe.path}")
     stdout.print(recipe.name, style="bold", end="  ")
     stdout.print("; ".join(facts), style="dim", soft_wrap=True)
     stdout.print(f"  {manifest.summary}", soft_wrap=True)
     for name, profile in manifest.profiles.items():
         stdout.print(f"    {name:<9} {profile.description}", soft_wrap=True)
+    if manifest.profile_for_data != DEFAULT_PROFILE:
+        stdout.print(f"    With --data, the default is {manifest.profile_for_data}.")

@@ -7,7 +7,8 @@ import shutil
 import string
 import sys
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from pinbook_shared.console import note
@@ -16,7 +17,7 @@ from pinbook_shared.files import PARTIAL_SUFFIX, atomic
 from pinbook_shared.manifest import SCRIPT_FOLDER, VARIANTS, read_toml
 
 from ..generate import generated_files
-from ..locks import locks_of, pins, write_lock
+from ..locks import is_fresh, locks_of, pins, write_lock
 from ..project import (
     COMMAND_LOCK,
     RECIPES,
@@ -79,34 +80,41 @@ def make_recipe(
     script_folders: Iterable[str] = (),
 ) -> None:
     """`values` go into the template as they are, so a user's text must come already quoted."""
-    name = place.name
     values = {
-        "name": name,
-        "package": name.replace("-", "_"),
+        "name": place.name,
+        "package": place.name.replace("-", "_"),
         "platform": wanted_platform(),
         "locked_as_of": read_toml(ROOT / "pyproject.toml")["tool"]["pinbook"]["locked_as_of"],
         "shared": read_toml(ROOT / "shared" / "pyproject.toml")["project"]["version"],
         **values,
     }
+    with drafting(place) as draft:
+        for source in (TEMPLATES / "common", TEMPLATES / template):
+            _fill(source, draft, values)
+        for inner_name, file in script_files.items():
+            copy = draft / SCRIPT_FOLDER / inner_name
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)
+        for inner_name in script_folders:
+            (draft / SCRIPT_FOLDER / inner_name).mkdir(parents=True, exist_ok=True)
+            (draft / SCRIPT_FOLDER / inner_name / ".gitkeep").touch()
+
+
+@contextmanager
+def drafting(place: Path) -> Iterator[Path]:
+    """Yield a folder to fill. It is then locked, and moved to its place."""
+    name = place.name
     try:
         scratch = tempfile.TemporaryDirectory(PARTIAL_SUFFIX, ".", place.parent)
     except OSError as error:
         raise InputError(f"cannot write to {place.parent}: {error.strerror}") from error
     with scratch:
         draft = RecipeFolder(Path(scratch.name, name))
-        for source in (TEMPLATES / "common", TEMPLATES / template):
-            _fill(source, draft.path, values)
-        for inner_name, file in script_files.items():
-            copy = draft.path / SCRIPT_FOLDER / inner_name
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
-        for inner_name in script_folders:
-            (draft.path / SCRIPT_FOLDER / inner_name).mkdir(parents=True, exist_ok=True)
-            (draft.path / SCRIPT_FOLDER / inner_name / ".gitkeep").touch()
+        yield draft.path
         note("Writing the locks")
         for environment in draft.environments():
             for lock, inputs in locks_of(environment):
-                if not lock.exists():
+                if not is_fresh(lock, inputs):
                     write_lock(lock, inputs)
             _refuse_to_shadow(name, pins(environment.lock))
         if place.parent != RECIPES:
