@@ -30,6 +30,7 @@ DEV_LOCK = ROOT / "cli" / "locks" / "dev.txt"
 UV_LOCK = ROOT / "images" / "locks" / "uv.txt"
 BUILD_LOCK = ROOT / "images" / "locks" / "build.txt"
 
+LESSON_FILE = "lesson.ipynb"
 NOTEBOOK = "notebook"
 PEERS = "peers"
 MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}

@@ -11,6 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from pinbook.commands.working import lesson_in
+from pinbook.project import RecipeFolder
+
 
 def test_exec_runs_the_users_code_in_the_current_folder(project, runtime):
     Path("mine.py").write_text(
@@ -33,7 +36,7 @@ def test_peers_are_in_their_own_environment(project, runtime):
 
 
 def test_tox_runs_a_new_recipes_tests_and_the_contract(project, runtime):
-    jobs = ["--jobs=2"] * (runtime == "venv")
+    jobs = ["--jobs=2"] if runtime == "venv" else []
     report = project("test", "toy-mean", "--runtime", runtime, *jobs).stdout
     assert f"toy-mean-{'cpu' if runtime == 'docker' else 'venv'}: OK" in report
     for tests in ("test_toy.py", "test_recipe_contract.py", "test_reproducing_contract.py"):
@@ -55,6 +58,21 @@ def fetch(address):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with opener.open(address, timeout=30) as response:
         return json.load(response)
+
+
+def test_notebook_opens_the_lesson_in_place_or_as_a_copy_that_it_never_replaces(tmp_path):
+    recipe = RecipeFolder(tmp_path / "recipes" / "mine")
+    recipe.path.mkdir(parents=True)
+    elsewhere = tmp_path / "elsewhere"
+    elsewhere.mkdir()
+    assert lesson_in(elsewhere, recipe) is None
+    (recipe.path / "lesson.ipynb").write_text("the lesson")
+
+    assert lesson_in(tmp_path, recipe) == Path("recipes/mine/lesson.ipynb")
+    copy = elsewhere / lesson_in(elsewhere, recipe)
+    assert (copy.name, copy.read_text()) == ("mine-lesson.ipynb", "the lesson")
+    copy.write_text("my edits")
+    assert (elsewhere / lesson_in(elsewhere, recipe)).read_text() == "my edits"
 
 
 def test_notebook_serves_the_current_folder_only_with_its_token(project, runtime):

@@ -1,55 +1,86 @@
 """exec, notebook and bench: work in a recipe's environment, in the current folder."""
 
+import os
+import shutil
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 import click
 
 from pinbook_shared.console import note
 from pinbook_shared.errors import InputError
+from pinbook_shared.files import atomic
 from pinbook_shared.options import EXISTING_PATH
 from pinbook_shared.run.request import absolute
 
 from ..job import Job
 from ..place import Place
-from ..project import NOTEBOOK, PEERS, find_recipe
+from ..project import IS_INSTALLED, LESSON_FILE, NOTEBOOK, PEERS, RecipeFolder, find_recipe
 from . import environment_options
+
+data_option = click.option(
+    "--data", multiple=True, type=EXISTING_PATH, help="Also let it read this path."
+)
+with_option = click.option(
+    "--with",
+    "packages",
+    multiple=True,
+    metavar="PACKAGE",
+    help="Add a package on top of the lock. May be repeated.",
+)
 
 
 @click.command("exec")
 @click.argument("recipe")
 @click.argument("command", nargs=-1, required=True)
-@click.option("--data", multiple=True, type=EXISTING_PATH, help="Also let it read this path.")
+@data_option
+@with_option
 @click.option("--online", is_flag=True, help="Give the container a network.")
 @environment_options
 def execute(
-    recipe: str, command: Sequence[str], data: list[Path], online: bool, place: Place
+    recipe: str,
+    command: Sequence[str],
+    data: list[Path],
+    packages: Sequence[str],
+    online: bool,
+    place: Place,
 ) -> None:
     """Run your own command in a recipe's environment: exec RECIPE -- COMMAND..."""
+    from ..adding import require_addable, with_packages
     from ..runtimes import enter
 
     reads = [absolute(path) for path in data]
-    folder = find_recipe(recipe)
-    if folder.manifest.script:  # Its packages are in the script's venv, not in the runner's.
+    environment = find_recipe(recipe).environment(place.variant)
+    require_addable(environment, packages)
+    if environment.recipe.manifest.script:  # Its packages are in the script's venv.
         command = ["python", "-P", "-m", "pinbook_shared.script", *command]
     job = Job(command, Path.cwd(), reads=reads, online=online, interactive=True, test_helpers=True)
-    sys.exit(enter(folder.environment(place.variant), place).run(job))
+    entered = enter(environment, place)
+    with with_packages(entered, environment, packages, job) as job:
+        sys.exit(entered.run(job))
 
 
 @click.command()
 @click.argument("recipe")
 @click.option("--port", type=click.IntRange(1, 65535), help="[default: any free port]")
-@click.option("--data", multiple=True, type=EXISTING_PATH, help="Also let it read this path.")
+@data_option
+@with_option
 @environment_options
-def notebook(recipe: str, port: int | None, data: list[Path], place: Place) -> None:
-    """Serve JupyterLab in a recipe's environment, on loopback, with a token."""
+def notebook(
+    recipe: str, port: int | None, data: list[Path], packages: Sequence[str], place: Place
+) -> None:
+    """Open a recipe's lesson in JupyterLab, served on loopback with a token."""
     import secrets
     import socket
 
+    from ..adding import require_addable, with_packages
     from ..runtimes import enter
 
-    entered = enter(find_recipe(recipe).environment(place.variant, NOTEBOOK), place)
+    environment = find_recipe(recipe).environment(place.variant, NOTEBOOK)
+    require_addable(environment, packages)
+    entered = enter(environment, place)
     try:
         with socket.create_server(("127.0.0.1", port or 0)) as probe:
             port = probe.getsockname()[1]
@@ -60,13 +91,30 @@ def notebook(recipe: str, port: int | None, data: list[Path], place: Place) -> N
     command += [f"--ip={entered.listen_address}", f"--port={port}", "--port-retries=0", "-y"]
     command += ["--log-level=WARN", "--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
     command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    note("JupyterLab starts at this address. Ctrl-C stops it.")
-    click.echo(f"http://127.0.0.1:{port}/lab?token={token}")
     reads = [absolute(path) for path in data]
     job = Job(
         command, Path.cwd(), reads, variables={"JUPYTER_TOKEN": token}, online=True, port=port
     )
-    sys.exit(entered.run(job))
+    with with_packages(entered, environment, packages, job) as job:
+        lesson = lesson_in(Path.cwd(), environment.recipe)
+        page = f"lab/tree/{quote(lesson.as_posix())}" if lesson else "lab"
+        note("JupyterLab starts at this address. Ctrl-C stops it.")
+        click.echo(f"http://127.0.0.1:{port}/{page}?token={token}")
+        sys.exit(entered.run(job))
+
+
+def lesson_in(served: Path, recipe: RecipeFolder) -> Path | None:
+    """JupyterLab sees only the served folder, so a lesson that lies elsewhere is copied once."""
+    lesson, copy = recipe.path / LESSON_FILE, served / f"{recipe.name}-{LESSON_FILE}"
+    if not lesson.exists():
+        return None
+    if lesson.is_relative_to(served) and (recipe.is_own or not IS_INSTALLED):
+        return lesson.relative_to(served)
+    if not os.path.lexists(copy):
+        with atomic(copy) as scratch:
+            shutil.copyfile(lesson, scratch)
+        note(f"Your copy of the lesson is {copy.name}")
+    return copy.relative_to(served)
 
 
 @click.command()
