@@ -12,7 +12,7 @@ from pinbook.project import ROOT, all_recipes
 from pinbook_shared.run.settings import build_settings
 
 RECIPES = {recipe.name: recipe for recipe in all_recipes()}
-MADE_BY_THE_READER = {"boston", "sales"}
+MADE_BY_THE_READER = {"boston", "my-line", "sales"}
 COMMANDS = [each for page in PAGES for each in examples_in(page) if each.kind != "python"]
 ALL_TEXT = "\n".join(page.read_text("utf-8") for page in PAGES)
 VARIABLE = re.compile(r"\bPINBOOK_[A-Z_]+[A-Z]\b")

@@ -23,13 +23,13 @@ from pinbook.project import ROOT, find_recipe
 LEFT_OUT = {
     "it needs a card": r"--variant (cuda|ascend)|:(cuda|ascend)\b",
     "it needs a registry or a terminal": r"ghcr\.io|released\.json|docker run --rm -it",
-    "it installs, and has a test of its own": r"\bpip |stand-in-base",
+    "it installs, and has a test of its own": r"\bpip |--with |stand-in-base",
     "it names a mirror of the reader's": r"^export |--runtime venv$",
     "it is a test itself": r"\btox |pinbook (test|dev|reproduce)\b|kill_points|buildx bake",
     "the recipe's suite runs it": r"--nproc|^\./pinbook run (?!paddle)[\w-]+ *(#|$)",
     "it may ask outside hosts": r"pinbook (bench|doctor|drift|new|prove)\b|ways_in",
     "it would remove what other tests use": r"pinbook clean \w",
-    "tests/new makes its recipe": r"\bboston\b",
+    "tests/new makes its recipe": r"\b(boston|my-line)\b",
 }
 SERVERS = ("watch", "notebook")
 HAS_DOCKER = os.environ.get("PINBOOK_TEST_RUNTIME") != "venv" and not engine.engine_problem()
