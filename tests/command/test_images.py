@@ -169,6 +169,7 @@ def test_a_mount_never_hides_part_of_the_image(host, container):
 def test_a_client_that_cannot_be_run_is_no_engine(tmp_path, monkeypatch):
     (tmp_path / "docker").touch()
     monkeypatch.setenv("PATH", str(tmp_path))
+    assert "cannot run docker: Permission denied" in engine.engine_problem().cause
 
 
 @pytest.mark.parametrize("kill", [os.kill, os.killpg])
