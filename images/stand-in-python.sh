@@ -3,7 +3,7 @@
 #
 #   images/stand-in-python.sh PREFIX [ascend]     prints the image's name
 #
-# PREFIX holds a Python that runs on Debian 12, as each of pyenv's does. The image serves as
+# PREFIX holds a Python that runs on Debian 12, as pinbook's and pyenv's do. The image serves as
 # PINBOOK_SCRIPT_BASE or, with `ascend`, as PINBOOK_ASCEND_BASE. That one has CANN's paths and
 # set-up scripts but nothing of CANN: it can test the Dockerfile, and drives no card.
 set -euo pipefail
@@ -15,7 +15,7 @@ if ! docker image inspect "$image" >/dev/null 2>&1; then
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
   mkdir "$scratch/local"
-  tar -C "$prefix" -c --exclude=site-packages --exclude=test --exclude='*.a' \
+  tar -C "$prefix" -c --exclude=site-packages --exclude=test --exclude='*.a' --exclude='libgomp*' \
     "bin/python$version" lib | tar -C "$scratch/local" -x
   # Like the official images', a script's Python must find its library wherever the folder is copied.
   # shellcheck disable=SC2016 # $ORIGIN is the loader's

@@ -39,9 +39,6 @@ jobs:
       - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
         with:
           persist-credentials: false
-      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
-        with:
-          python-version: "3.11"
       - name: Let drift take its checks off the network
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: Try today's releases

@@ -40,6 +40,10 @@ jobs:
         run: |
           names=$(docker buildx bake --print "$VARIANT" | jq --compact-output \
             '[.target[] | select(.platforms == ["linux/" + env.PINBOOK_PLATFORM]).args.RECIPE]')
+          if [[ $names == '[]' ]]; then
+            echo "::error::No recipe has a $VARIANT image for $PINBOOK_PLATFORM. See docs/support.md."
+            exit 1
+          fi
           echo "names=$names" >> "$GITHUB_OUTPUT"
 
   push:
@@ -65,9 +69,11 @@ jobs:
           # The branch as the previous job left it. No token lies on disk while the tests run.
           ref: ${{ github.ref }}
           persist-credentials: false
-      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
-        with:
-          python-version: "3.11"
+      - name: Make room
+        # A runner promises 14 GB. A CUDA image alone takes up to 13 GB.
+        run: |
+          sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet /usr/share/swift "$RUNNER_TOOL_CACHE"
+          docker system prune --all --force
       - name: Use the image store that pushes a manifest as it was built
         run: |
           echo '{"features": {"containerd-snapshotter": true}}' | sudo tee /etc/docker/daemon.json

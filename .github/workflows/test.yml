@@ -19,9 +19,6 @@ jobs:
       environments: ${{ steps.list.outputs.environments }}
     steps:
       - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
-      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
-        with:
-          python-version: "3.11"
       - id: list
         name: List tox's default environments
         shell: bash
@@ -40,9 +37,6 @@ jobs:
         environment: ${{ fromJSON(needs.matrix.outputs.environments) }}
     steps:
       - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
-      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
-        with:
-          python-version: "3.11"
       - if: matrix.environment == 'command'
         run: sudo apt-get update -qq && sudo apt-get install -qqy docker-registry
       - run: ./pinbook dev -- tox run -e "$ENVIRONMENT"
@@ -56,7 +50,4 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@08c6903cd8c0fde910a37f88322edcfb5dd907a8 # v5.0.0
-      - uses: actions/setup-python@e797f83bcb11b83ae66e0230d6156d7c80228e7c # v6.0.0
-        with:
-          python-version: "3.11"
       - run: ./pinbook reproduce paddle-liveplot

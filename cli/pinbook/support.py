@@ -53,6 +53,7 @@ def support_tables(recipes: list[RecipeFolder]) -> str:
             f"`{name}`",
             variant.python,
             variant.driver or "",
+            str(variant.capability or ""),
             *(_proven(Environment(recipe, name, None, platform)) for platform in PLATFORMS),
         )
         for recipe in recipes
@@ -66,7 +67,7 @@ def support_tables(recipes: list[RecipeFolder]) -> str:
     ]
     return (
         "\n"
-        + markdown_table(["recipe", "variant", "Python", "least driver", *PLATFORMS], images)
+        + markdown_table(["recipe", "variant", "Python", "driver", "capability", *PLATFORMS], images)
         + "\n"
         + markdown_table(["recipe", "profile", "claim", "source of the bound"], claims)
         + "\n"
@@ -77,4 +78,6 @@ def _proven(environment: Environment) -> str:
     if environment.platform not in environment.declared.platforms:
         return "no image"
     proof = proof_of(environment)
-    return proof.level + " (stand-in base)" * proof.stand_in_base if proof else LOCKED
+    if proof is None:
+        return LOCKED
+    return f"{proof.level} (stand-in base)" if proof.stand_in_base else proof.level
