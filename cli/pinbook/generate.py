@@ -12,7 +12,7 @@ from pinbook_shared.errors import InputError
 from pinbook_shared.manifest import DEFAULT_VARIANT, read_toml
 
 from .project import ROOT, Environment, RecipeFolder, all_recipes
-from .support import support_tables
+from .support import support_table
 
 GENERATED = re.compile(r"(BEGIN GENERATED[^\n]*\n).*?([^\n]*END GENERATED)", re.DOTALL)
 OWN_TOX_HEAD = """\
@@ -87,7 +87,7 @@ def generated_files(own: RecipeFolder | None = None) -> dict[Path, str]:
     return {
         ROOT / "docker-bake.hcl": bake_file(recipes),
         tox: _with_part(tox, _tox(recipes, "pinbook")),
-        support: _with_part(support, support_tables(recipes)),
+        support: _with_part(support, support_table(recipes)),
     }
 
 

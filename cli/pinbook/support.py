@@ -1,11 +1,10 @@
-"""The tables of docs/support.md, and the record of how far each image has been proven."""
+"""The table of docs/support.md, and the record of how far each image has been proven."""
 
 import msgspec
 
 from pinbook_shared.bench import markdown_table
 from pinbook_shared.files import atomic, sha256_file
 from pinbook_shared.manifest import PLATFORMS
-from pinbook_shared.run.claims import describe_bound
 
 from .project import ROOT, Environment, RecipeFolder
 
@@ -46,7 +45,7 @@ def record_proof(environment: Environment, level: str, stand_in_base: bool = Fal
         scratch.write_bytes(text + b"\n")
 
 
-def support_tables(recipes: list[RecipeFolder]) -> str:
+def support_table(recipes: list[RecipeFolder]) -> str:
     images = [
         (
             f"[{recipe.name}](../recipes/{recipe.name}/README.md)",
@@ -59,19 +58,8 @@ def support_tables(recipes: list[RecipeFolder]) -> str:
         for recipe in recipes
         for name, variant in recipe.manifest.variants.items()
     ]
-    claims = [
-        (recipe.name, f"`{name}`", f"`{claim.metric}` {describe_bound(claim)}", claim.source)
-        for recipe in recipes
-        for name, profile in recipe.manifest.profiles.items()
-        for claim in profile.claims
-    ]
-    return (
-        "\n"
-        + markdown_table(["recipe", "variant", "Python", "driver", "capability", *PLATFORMS], images)
-        + "\n"
-        + markdown_table(["recipe", "profile", "claim", "source of the bound"], claims)
-        + "\n"
-    )
+    heads = ["recipe", "variant", "Python", "driver", "capability", *PLATFORMS]
+    return f"\n{markdown_table(heads, images)}\n"
 
 
 def _proven(environment: Environment) -> str:

@@ -41,8 +41,8 @@ def test_a_new_dependency_makes_the_lock_stale(project):
         assert "pinbook lock toy-mean" in project("run", "toy-mean", status=2).stderr
 
 
-def test_a_new_bound_makes_only_the_table_stale(project):
-    with edited(project.recipe / "recipe.toml", "0.01", "0.02"):
+def test_a_new_driver_makes_only_the_table_stale(project):
+    with edited(project.recipe / "recipe.toml", r"(\[variants.cpu\])", r'\1\ndriver = "1"'):
         stale = project("lock", "toy-mean", "--check", status=1).stdout
     assert stale == "Stale: docs/support.md\n"
 
