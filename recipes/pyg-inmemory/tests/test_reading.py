@@ -208,6 +208,12 @@ def test_the_layout_of_the_graph_kernel_benchmarks(tmp_path, version):
     assert dataset[0].x.tolist() == [[0, 1, 0], [0, 1, 0], [0, 0, 1], [1, 0, 0]]
 
 
+def test_the_kernel_layout_with_no_node_labels(tmp_path):
+    graphs = structs(*[{"am": np.eye(4, k=1), "nl": np.empty((0, 0), object)}] * 2)
+    dataset = read(tmp_path, {"SET": graphs, "lset": np.array([[1], [0]])})
+    assert (edges_of(dataset), dataset[0].x.tolist()) == ([PATH] * 2, [[1]] * 4)
+
+
 def test_letter_case_and_stray_files(tmp_path):
     save(tmp_path / "图 2.MAT", path_graph(4))
     save(tmp_path / "图 10.mat", path_graph(5))

@@ -118,7 +118,7 @@ def _from_kernel_layout(record: Record, options: MatOptions) -> Record:
     if isinstance(adjacency, np.ndarray) and adjacency.ndim == 2 and adjacency.dtype.kind in "biuf":
         adjacency = scipy.sparse.coo_array(adjacency)
     translated = {**record, options.edges: adjacency}
-    if "nl" in record and options.node_label and options.feature != "nl":
+    if np.size(record.get("nl", ())) and options.node_label and options.feature != "nl":
         translated[options.node_label] = record["nl"]
     elif options.feature == MatOptions.feature and scipy.sparse.issparse(adjacency):
         # It takes no memory until the number of nodes has been checked.
