@@ -74,7 +74,7 @@ def options(**changes):
 
 
 def epoch(root, number=0, **changes):
-    """An epoch's images and labels, without MindSpore."""
+    """An epoch's images and labels, as two arrays."""
     batches = list(Batches(root, options(**changes)).epoch(number))
     return tuple(np.concatenate(column) for column in zip(*batches, strict=True))
 

@@ -10,10 +10,10 @@ import zlib
 import numpy as np
 from pictures import encoded, options, picture
 
+from mindspore_augment.fast import pack, unpack
 from mindspore_augment.images.decode import open_picture
-from mindspore_augment.kernels import pack, unpack
-from mindspore_augment.transforms.effects import Effects
-from mindspore_augment.transforms.mixing import mix_images, soft_labels
+from mindspore_augment.transforms.operations import Effects
+from mindspore_augment.transforms.pipeline import mix_images, soft_labels
 
 FILL = (124, 116, 104)
 

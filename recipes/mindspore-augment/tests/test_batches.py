@@ -1,4 +1,4 @@
-"""What the options do to an epoch. None of this needs MindSpore."""
+"""What the options do to an epoch."""
 
 import tracemalloc
 
@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from pictures import encoded, epoch, options, picture
 
-from mindspore_augment.kernels import pack
+from mindspore_augment.fast import pack
 from mindspore_augment.loader import batches
 from mindspore_augment.loader.batches import Batches
 from mindspore_augment.transforms.draws import Draws
-from mindspore_augment.transforms.effects import Effects
+from mindspore_augment.transforms.operations import Effects
 from mindspore_augment.transforms.policies import parse_policy
 from pinbook_shared.errors import InputError
 
@@ -132,7 +132,7 @@ def test_two_training_shards_make_one_batch_of_twice_the_size(photos, monkeypatc
 def test_ranks_with_their_own_global_seeds_share_no_image(photos, monkeypatch):
     seen = []
     for rank in range(2):
-        monkeypatch.setattr(batches, "_global_seed", lambda rank=rank: 42 + rank)
+        monkeypatch.setattr(batches.config, "get_seed", lambda rank=rank: 42 + rank)
         images = epoch(photos, is_training=True, no_aug=True, num_shards=2, shard_id=rank)[0]
         seen += [image.tobytes() for image in images]
     assert len(set(seen)) == len(seen) == 16

@@ -11,9 +11,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pictures import LOOKS, by_pillow, encoded, epoch, picture, write_real_world_folder
 
+from mindspore_augment.fast.jpeg.window import decode_window
 from mindspore_augment.images import collection
 from mindspore_augment.images.decode import decode, open_picture
-from mindspore_augment.kernels.jpeg.window import decode_window
 from pinbook_shared.errors import InputError
 
 JPEG = encoded(picture(200, 150), quality=90)

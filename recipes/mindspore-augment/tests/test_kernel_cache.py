@@ -4,7 +4,7 @@ import sys
 
 CODE = """
 import numpy as np
-from mindspore_augment.kernels.colour import mean_luma
+from mindspore_augment.fast.colour import mean_luma
 print(mean_luma(np.full((2, 2), 0x070707, np.uint32)), len(mean_luma.stats.cache_hits))
 """
 

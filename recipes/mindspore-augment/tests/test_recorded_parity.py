@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import replay
 
-from mindspore_augment.transforms.effects import MOVES, TONES
+from mindspore_augment.transforms.operations import MOVES, TONES
 
 LINES = [json.loads(x) for x in Path(__file__).with_name("recorded.jsonl").read_text().splitlines()]
 

@@ -106,6 +106,20 @@ def test_files_from_imagenettomr_are_all_read(tmp_path):
     assert_same(epoch(tmp_path / "x.mindrecord0", data_type="mindrecord"), epoch(folder))
 
 
+def test_the_last_file_of_a_filewriters_set_is_missed(tmp_path):
+    from mindspore.mindrecord import FileWriter
+
+    writer = FileWriter(str(tmp_path / "x.mindrecord"), shard_num=2)
+    writer.add_schema({"label": {"type": "int32"}, "image": {"type": "bytes"}})
+    writer.write_raw_data([{"label": 0, "image": encoded(picture(8, 8))}] * 4)
+    writer.commit()
+    assert len(read_mindrecord(tmp_path)) == 4
+    for file in tmp_path.glob("*1*"):
+        file.unlink()
+    with pytest.raises(InputError, match="one of 2 files, and only 1"):
+        read_mindrecord(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("harm", "message"),
     [

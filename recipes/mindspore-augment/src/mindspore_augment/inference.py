@@ -2,22 +2,21 @@
 
 import json
 import os
-from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from mindspore import Tensor, nn, ops
+from mindspore import nn, ops
 
 from pinbook_shared.errors import InputError
-from pinbook_shared.feeding import filled, one_behind
-from pinbook_shared.on_mindspore import device
+from pinbook_shared.on_mindspore.device import use_device
 from pinbook_shared.run import Ranks, SavedRun
 from pinbook_shared.team import ALONE, Team
 
 from . import model
 from .data import read_test_images, unpacked
+from .hardware import each_answer
 from .images.collection import ImageSet
 from .images.folder import find_images
 from .images.mindrecord import find_shards, read_mindrecord
@@ -74,18 +73,7 @@ def evaluation_loader(
 def log_probabilities(network: nn.Cell, loader: ImageLoader) -> Iterator[tuple[np.ndarray, int]]:
     """For each image in turn, with its label."""
     network.set_train(False)
-    size = min(loader.get_batch_size(), len(loader.batches.images)) if device.fixed_shapes() else 0
-    waiting: deque[list[int]] = deque()
-
-    def inputs() -> Iterator[list[Tensor]]:
-        for images, labels in loader:
-            waiting.append(labels.asnumpy().tolist())
-            yield [images if len(images) >= size else Tensor(filled(images.asnumpy(), size))]
-
-    answers = (ops.log_softmax(network(images)) for (images,) in device.on_device(inputs()))
-    for rows in one_behind(answers):
-        labels = waiting.popleft()
-        yield from zip(rows.asnumpy()[: len(labels)], labels, strict=True)
+    return each_answer(lambda images: ops.log_softmax(network(images)), loader)
 
 
 def score(network: nn.Cell, loader: ImageLoader, part: str, team: Team = ALONE) -> dict[str, float]:
@@ -106,7 +94,7 @@ def load_classes(saved: SavedRun[Settings]) -> list[str]:
 
 
 def load_network(saved: SavedRun[Settings]) -> nn.Cell:
-    device.use_device()
+    use_device()
     network = model.ResNet18(len(load_classes(saved)), saved.settings.width)
     model.load_parameters(network.get_parameters(), saved.model / WEIGHTS_FILE)
     return network

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -13,15 +12,13 @@ from pinbook_shared.plot.chart import printable
 from pinbook_shared.plot.font import CHINESE_FONT
 
 from .loader.batches import Batches
-
-if TYPE_CHECKING:
-    from .loader.dataset import ImageLoader
+from .loader.dataset import ImageLoader
 
 TILE, CAPTION, GAP = 160, 40, 6
 
 
 def write_contact_sheet(
-    loader: "ImageLoader", path: str | Path, rows: int = 5, columns: int = 8
+    loader: ImageLoader, path: str | Path, rows: int = 5, columns: int = 8
 ) -> None:
     """Draw the loader's first batches, one to a row, as the network gets them."""
     size = (columns * (TILE + GAP) + GAP, rows * (TILE + CAPTION + GAP) + GAP)

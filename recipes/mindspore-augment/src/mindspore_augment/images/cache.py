@@ -15,7 +15,7 @@ from pinbook_shared.console import note
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import PARTIAL_SUFFIX, atomic
 
-from ..kernels import Rgb
+from ..fast import Rgb
 from .collection import ImageSet
 
 _FORMAT = b"decoded RGB 3"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pinbook_shared.errors import InputError, RunFailed
 
-from ..kernels import Rgb
+from ..fast import Rgb
 from .decode import Picture, decode, open_picture
 
 MAX_FILE_BYTES = 1 << 30

@@ -10,9 +10,9 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from pinbook_shared.errors import InputError
 
-from ..kernels import Rgb
-from ..kernels.jpeg import Window
-from ..kernels.jpeg.window import decode_window
+from ..fast import Rgb
+from ..fast.jpeg import Window
+from ..fast.jpeg.window import decode_window
 from .damage import START_OF_IMAGE, undamaged
 
 # Where Pillow, and so timm, refuses an image.

@@ -1,8 +1,8 @@
 """MindRecord files: write them with MindSpore, and read any record of them directly.
 
 A file is a JSON header and then pages; the SQLite index beside it says where each record lies.
-`MindDataset` only streams. Reading through the index lets MindRecord files be shuffled, sharded
-and cached exactly as folders are.
+Through the index, records are shuffled, sharded and cached exactly as a folder's files are.
+`MindDataset[i]` could read them too, but it costs the training loader a sixth more CPU time.
 """
 
 import json
@@ -136,6 +136,8 @@ def read_mindrecord(root: Path) -> ImageSet:
         try:
             with shard.open("rb") as file:
                 header = _read_header(file)
+                if (count := len(header["shard_addresses"])) > len(shards):
+                    raise ValueError(f"it is one of {count} files, and only {len(shards)} are here")
                 descriptions.add(header["schema"][0]["desc"])
                 path = str(shard)
                 for row, (fields, span) in enumerate(_read_rows(shard, file, header)):

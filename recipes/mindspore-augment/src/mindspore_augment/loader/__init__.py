@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..images.collection import ImageSet
 from .batches import Batches
+from .dataset import ImageLoader
 from .options import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD, Options
-
-if TYPE_CHECKING:
-    from .dataset import ImageLoader
 
 
 def create_imagenet_loader(
@@ -49,7 +46,7 @@ def create_imagenet_loader(
     classes: Sequence[str] | None = None,
     cache: bool | str | Path = False,
     upright: bool = False,
-) -> "ImageLoader":
+) -> ImageLoader:
     """Batches with the columns `image` (float32, NCHW) and `label`, from the images at `root`.
 
     The arguments are timm's, and `Options` describes each. Training shuffles and drops the last
@@ -57,8 +54,4 @@ def create_imagenet_loader(
     mixing or smoothing makes them float32 [batch, num_classes].
     """
     arguments = dict(locals())
-    batches = Batches(arguments.pop("root"), Options.checked(arguments))
-
-    from .dataset import ImageLoader
-
-    return ImageLoader(batches)
+    return ImageLoader(Batches(arguments.pop("root"), Options.checked(arguments)))

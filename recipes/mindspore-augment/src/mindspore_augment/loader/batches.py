@@ -5,7 +5,6 @@ so it does not matter which thread makes it, or when.
 """
 
 import math
-import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,21 +13,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from mindspore.dataset import config
 from numpy.typing import NDArray
 
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import cache_dir
 from pinbook_shared.run.identity import usable_cores
 
+from ..fast import Floats
+from ..fast.buffers import Buffers
 from ..images.cache import CachedImages
 from ..images.collection import ImageSet
 from ..images.decode import Picture
 from ..images.folder import read_folder
 from ..images.mindrecord import read_mindrecord
-from ..kernels import Floats
 from ..transforms.draws import Draws
-from ..transforms.mixing import Mix, mix_images, soft_labels
-from .buffers import Buffers
+from ..transforms.pipeline import Mix, mix_images, soft_labels
 from .options import Options
 
 Labels = NDArray[Any]
@@ -53,7 +53,7 @@ class Batches:
         self.pipeline, self._mixing = options.pipeline(), options.mixing()
         self._smoothing = options.smoothing()
         self._rank, self._ranks = options.shard()
-        self._seed = _global_seed() if options.seed is None else options.seed
+        self._seed = config.get_seed() if options.seed is None else options.seed
         # Ranks must agree on the order, and scripts often call `set_seed(seed + rank)`.
         self._order_seed = DEFAULT_SEED if options.seed is None and self._ranks > 1 else self._seed
         self._workers = min(options.num_parallel_workers, usable_cores())
@@ -161,8 +161,3 @@ def _open(root: str | Path | ImageSet, options: Options) -> ImageSet:
             f"but {_describe(root)} has {len(images.classes)} classes"
         )
     return replace(images, upright=options.upright)
-
-
-def _global_seed() -> int:
-    datasets = sys.modules.get("mindspore.dataset")
-    return datasets.config.get_seed() if datasets else DEFAULT_SEED

@@ -2,21 +2,19 @@
 
 import math
 import os
-import sys
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
+from mindspore import communication
 from msgspec import Meta
 
 from pinbook_shared.errors import InputError
 
-from ..transforms.crops import CentreCrop, RandomCrop, Range, Size
-from ..transforms.effects import Effects
-from ..transforms.erasing import Erasing
-from ..transforms.mixing import Mixing
-from ..transforms.pipeline import Pipeline
+from ..transforms import Range, Size
+from ..transforms.operations import Effects
+from ..transforms.pipeline import CentreCrop, Erasing, Mixing, Pipeline, RandomCrop
 from ..transforms.policies import Augmentation, ColourJitter, parse_policy
 
 IMAGENET_DEFAULT_MEAN = (0.485, 0.456, 0.406)
@@ -190,8 +188,7 @@ def _as_builtin(value: Any) -> Any:
 
 
 def _launched_rank() -> tuple[int, int]:
-    communication = sys.modules.get("mindspore.communication")
-    if communication and communication.GlobalComm.INITED:
+    if communication.GlobalComm.INITED:
         return communication.get_rank(), communication.get_group_size()
     ranks = os.environ.get("RANK_SIZE") or "1"
     if ranks == "1":

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ..kernels import Floats
+from ..fast import Floats
 
 T = TypeVar("T")
 

@@ -9,13 +9,12 @@ import numpy as np
 
 from pinbook_shared.errors import InputError, unknown
 
-from ..kernels import Pixels, channels
-from ..kernels.colour import blend
+from ..fast import Pixels, channels
+from ..fast.colour import blend
+from . import Range, tables
 from . import operations as ops
-from . import tables
-from .crops import Range
 from .draws import Draws
-from .effects import FULL_MAGNITUDE, Effects
+from .operations import FULL_MAGNITUDE, Effects
 
 Augmentation = Callable[[Pixels, Draws], Pixels]
 

@@ -11,7 +11,7 @@ from collections import deque
 
 import numpy as np
 
-from ..kernels import Floats
+from . import Floats
 
 _SPARES = 6
 
