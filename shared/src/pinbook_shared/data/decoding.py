@@ -47,8 +47,8 @@ def find_encoding(blocks: Iterable[str], source: object, chosen: str | None) -> 
     encoding = UTF8 if SURELY_UTF8.search(valid) else chosen or _detect(other + valid, source)
     if valid and _rules_out(valid, encoding):
         raise InputError(
-            f"{source}: it is damaged or mixes encodings. {_excerpt(valid)} is UTF-8, and {_excerpt(other)} is "
-            "not. Correct those lines, or save each source of the rows as UTF-8."
+            f"{source}: it is damaged or mixes encodings. {_excerpt(valid)} is UTF-8, and "
+            f"{_excerpt(other)} is not. Correct those lines, or save each source as UTF-8."
         )
     return encoding
 
