@@ -212,6 +212,8 @@ def test_the_kernel_layout_with_no_node_labels(tmp_path):
     graphs = structs(*[{"am": np.eye(4, k=1), "nl": np.empty((0, 0), object)}] * 2)
     dataset = read(tmp_path, {"SET": graphs, "lset": np.array([[1], [0]])})
     assert (edges_of(dataset), dataset[0].x.tolist()) == ([PATH] * 2, [[1]] * 4)
+    with pytest.raises(InputError, match="the labels could be lset or weights"):
+        read(tmp_path, {"SET": graphs, "lset": [1, 0], "weights": [2, 3]})
 
 
 def test_letter_case_and_stray_files(tmp_path):

@@ -53,7 +53,7 @@ class Store:
     def has_its_bytes(self) -> bool:
         for name, written in self.manifest["digests"].items():
             with (self.folder / name).open("rb") as file:
-                if hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() != written:  # type: ignore[arg-type]
+                if hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() != written:
                     return False
         return True
 

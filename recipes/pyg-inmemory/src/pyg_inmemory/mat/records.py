@@ -130,4 +130,8 @@ def _only_vector(file: MatFile, length: int) -> str | None:
     """Those benchmarks name the labels after the data set, as `lmutag` beside `MUTAG`."""
     outlines = file.outlines.items()
     names = [name for name, (kind, size) in outlines if kind in _NUMBERS and size == length]
-    return names[0] if len(names) == 1 else None
+    if len(names) > 1:
+        raise InputError(
+            f"{file.path}: the labels could be {' or '.join(names)}. Give one as the option label."
+        )
+    return names[0] if names else None

@@ -117,7 +117,7 @@ def _find(path: Path, shown: Path) -> tuple[Path, dict[str, str]]:
         raise InputError(f"{shown} holds neither .mat files nor a TU data set's NAME_A.txt")
     if len(found) == 1:
         return _find(path / found[0], shown)
-    files = {}
+    files: dict[str, str] = {}
     for name, part in _parts(found).items():
         folder, _ = _find(path / name, shown / name)
         if not folder.is_dir():
