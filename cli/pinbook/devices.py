@@ -68,12 +68,6 @@ class ChosenCards:
         ]
 
 
-def cuda_cache(cache: Path) -> dict[str, str]:
-    """The driver compiles kernels for a card that is newer than the framework. They are kept."""
-    folder = cache / "derived" / "kernels" / "cuda"
-    return {"CUDA_CACHE_PATH": str(folder), "CUDA_CACHE_MAXSIZE": str(4 << 30)}
-
-
 def _groups(nodes: Iterator[Path]) -> list[str]:
     """The groups of the nodes that are closed to other users."""
     closed = {node.stat().st_gid for node in nodes if node.stat().st_mode & 0o006 != 0o006}

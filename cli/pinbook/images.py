@@ -72,7 +72,7 @@ def obstacle(environment: Environment) -> str | None:
         return None
     if problem := engine.buildx_problem():
         return f"images are built by buildx, and {problem}"
-    if base := base_of(environment):
+    if (base := base_of(environment)) and not engine.image_id(base):
         failure = _failure(base)
         is_recent = failure.exists() and time.time() - failure.stat().st_mtime < RETRY_SECONDS
         if problem := failure.read_text() if is_recent else base_problem(base, environment):

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -93,9 +94,8 @@ def tool_locks() -> Iterator[tuple[Path, LockInputs]]:
     yield IMPORT_MAP_LOCK, LockInputs(["pipreqs"], "3.10", as_of, ANY_PLATFORM, unused)
     for platform in MACHINES:
         for python in pythons.pinned_versions(platform):
-            inputs = PythonInputs(
-                [f"python {python}.*", *pythons.LIBRARIES], python, as_of, platform
-            )
+            wanted = [f"python {python}.*", *pythons.LIBRARIES]
+            inputs = PythonInputs(wanted, python, as_of, platform)
             yield pythons.python_lock(python, platform), inputs
 
 
@@ -205,8 +205,13 @@ def _builder(inputs: ScriptInputs, uv_options: Sequence[str]) -> str:
         except ResolveError as error:
             if UNSATISFIABLE in str(error):
                 raise
+    return _python_if_any(inputs.python)
+
+
+@cache
+def _python_if_any(version: str) -> str:
     try:
-        return pythons.find_python(inputs.python)
+        return pythons.find_python(version)
     except InstallError:
         return sys.executable
 

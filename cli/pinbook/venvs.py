@@ -11,7 +11,7 @@ from pinbook_shared.errors import InputError
 from pinbook_shared.files import cache_dir, sha256_tree
 
 from .children import call
-from .devices import ChosenCards, cuda_cache
+from .devices import ChosenCards
 from .job import Job
 from .project import BUILD_LOCK, Environment, host_platform
 from .pythons import find_python, python_lock
@@ -100,7 +100,11 @@ class VenvRuntime:
             variables["PYTHONPATH"] = os.pathsep.join([variables["PYTHONPATH"], *hosts])
             variables["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"  # As in the image.
         if self.environment.variant == "cuda":
-            variables = {**cuda_cache(cache_dir()), **variables}
+            # As in the image. For a card newer than the framework, the driver compiles kernels.
+            kernels = cache_dir("derived", "kernels", "cuda")
+            kernels.mkdir(parents=True, exist_ok=True)
+            variables.setdefault("CUDA_CACHE_PATH", str(kernels))
+            variables.setdefault("CUDA_CACHE_MAXSIZE", str(4 << 30))
         variables.update(PINBOOK_RECIPE=recipe.name, PINBOOK_VARIANT=self.environment.variant)
         variables.update(self.variables | {name: str(x) for name, x in job.variables.items()})
         return call(job.command, job.folder, variables)

@@ -14,6 +14,7 @@ from pinbook.project import ROOT, RecipeFolder, all_recipes
 from pinbook.pythons import find_python
 from pinbook_shared.devices import card_count
 from pinbook_shared.errors import InputError
+from pinbook_shared.files import cache_dir
 
 CARD_VARIANTS = """
 [variants.cuda]
@@ -200,11 +201,12 @@ def test_with_no_card_a_run_stops_before_anything_is_built(pinbook, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_a_venv_sees_only_the_chosen_cards(pinbook, machine):
+def test_a_venv_sees_only_the_chosen_cards_and_keeps_their_kernels(pinbook, machine):
     machine.nvidia()
     options = ["--variant", "cuda", "--runtime", "venv", "--devices", "1,2"]
-    ran = pinbook("exec", "toy-mean", *options, "--", "printenv", "CUDA_VISIBLE_DEVICES")
-    assert ran.stdout == "1,2\n"
+    names = ["CUDA_VISIBLE_DEVICES", "CUDA_CACHE_PATH"]
+    ran = pinbook("exec", "toy-mean", *options, "--", "printenv", *names)
+    assert ran.stdout.splitlines() == ["1,2", str(cache_dir("derived", "kernels", "cuda"))]
 
 
 def test_tests_that_need_the_card_skip_unless_it_is_required(pinbook):

@@ -1,4 +1,6 @@
+import os
 import re
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -71,6 +73,21 @@ def test_the_launcher_refuses_an_address_that_pip_would_print(project):
     assert ran.returncode == 2
     assert "PIP_INDEX_URL is not a valid address" in ran.stderr
     assert "hunter2" not in ran.stderr
+
+
+def test_ending_the_launcher_ends_its_install(project):
+    with socket.create_server(("127.0.0.1", 0)) as index:
+        index.settimeout(300)
+        variables = {name: x for name, x in project.variables.items() if name[:4] != "PIP_"}
+        variables["PIP_INDEX_URL"] = f"http://127.0.0.1:{index.getsockname()[1]}"
+        variables |= {"PIP_CONFIG_FILE": os.devnull, "PINBOOK_CACHE": "cache"}
+        launcher = subprocess.Popen([sys.executable, project.root / "pinbook"], env=variables)
+        connection, _ = index.accept()
+        launcher.terminate()
+        assert launcher.wait() == 130
+        connection.settimeout(10)  # Less than pip's own patience.
+        with connection, connection.makefile("rb") as request:
+            request.read()  # It ends when pip does.
 
 
 def test_an_index_without_upload_dates_is_named_as_the_cause(served, monkeypatch):
