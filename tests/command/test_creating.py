@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 TESTS = Path(__file__).parents[1]
 NO_REGISTRY = {"PINBOOK_REGISTRY": "127.0.0.1:9"}
 
