@@ -38,10 +38,14 @@ RUN --mount=source=images/install.py,target=/build/install.py \
     "python${PYTHON}" -IB /build/install.py /opt/pinbook/venv
 
 # A wrapped tutorial has the Python and the packages of its day, beside the runner's.
+# Pythons 3.7 and 3.8 link their image's libexpat, which the runner's base lacks.
 FROM packages AS packages-script
 RUN --mount=source=images/seal.py,target=/build/seal.py \
-    --mount=from=script-base,source=/usr/local,target=/build/python \
-    "python${PYTHON}" -IB /build/seal.py /opt/pinbook/python -- cp -r /build/python /opt/pinbook/
+    --mount=from=script-base,source=/usr,target=/build/usr \
+    cd /opt/pinbook && "python${PYTHON}" -IB /build/seal.py /opt/pinbook/python -- sh -c \
+    'cp -r /build/usr/local python && mkdir python/system \
+    && find /build/usr -path "/build/usr/lib/*/libexpat.so.1" -exec cp -L -t python/system {} +'
+ENV LD_LIBRARY_PATH=/opt/pinbook/python/system
 RUN --mount=source=images/install.py,target=/build/install.py \
     --mount=source=images/seal.py,target=/build/seal.py \
     --mount=source=images/locks/uv.txt,target=/build/uv.txt \
