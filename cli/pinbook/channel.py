@@ -66,7 +66,10 @@ def solve(requirements: Sequence[str], platform: str, as_of: str) -> str:
         records = asyncio.run(solving)
     except Exception as error:  # rattler's errors have no common base.
         raise InstallError(f"{requirements[0]} could not be pinned: {error}") from None
-    return "".join(sorted(f"{x.subdir}/{x.file_name} {x.sha256.hex()}\n" for x in records))
+    lines = [f"{x.subdir}/{x.file_name} {x.sha256.hex()}\n" for x in records if x.sha256]
+    if len(lines) < len(records):
+        raise InstallError(f"{requirements[0]} could not be pinned: the channel lacks a checksum")
+    return "".join(sorted(lines))
 
 
 def unpack_packages(packages: Sequence[Path], folder: Path, scratch: Path) -> None:
