@@ -144,8 +144,8 @@ BASES = {
 
 IMAGES = [
   {"recipe": "mindnlp-gpt", "tag": "cpu", "variant": "cpu", "addon": "", "platforms": ["amd64", "arm64"], "python": "3.11", "base": "3.11", "script_base": ""},
-  {"recipe": "mindnlp-gpt", "tag": "cpu-peers", "variant": "cpu", "addon": "peers", "platforms": ["amd64"], "python": "3.11", "base": "3.11", "script_base": ""},
   {"recipe": "mindnlp-gpt", "tag": "cpu-notebook", "variant": "cpu", "addon": "notebook", "platforms": ["amd64", "arm64"], "python": "3.11", "base": "3.11", "script_base": ""},
+  {"recipe": "mindnlp-gpt", "tag": "cpu-peers", "variant": "cpu", "addon": "peers", "platforms": ["amd64"], "python": "3.11", "base": "3.11", "script_base": ""},
   {"recipe": "mindnlp-gpt", "tag": "cuda", "variant": "cuda", "addon": "", "platforms": ["amd64"], "python": "3.11", "base": "3.11", "script_base": ""},
   {"recipe": "mindnlp-gpt", "tag": "cuda-notebook", "variant": "cuda", "addon": "notebook", "platforms": ["amd64"], "python": "3.11", "base": "3.11", "script_base": ""},
   {"recipe": "mindnlp-gpt", "tag": "ascend", "variant": "ascend", "addon": "", "platforms": ["amd64", "arm64"], "python": "3.12", "base": "cann", "script_base": ""},

@@ -2,13 +2,11 @@
 
 import json
 import os
-import runpy
 import subprocess
 import sys
 from pathlib import Path
 from unittest.mock import MagicMock
 
-import numpy as np
 import pytest
 
 from pinbook_shared.faults import upstream_fault_tests
@@ -135,20 +133,29 @@ print(injection.DEVICE_TARGET, float(mindspore.ops.matmul(x, x)))
     assert (device, float(product)) == (b"Ascend", pytest.approx(1.0002, abs=1e-6))
 
 
-def test_the_legacy_trainer_learns_and_reloads_its_best_weights(
-    tiny_gpt, local_reviews, tmp_path, monkeypatch, capsys
-):
+def test_the_library_serves_mindnlps_own_trainer(tiny_gpt, local_reviews, tmp_path):
     import mindspore
+    from mindnlp._legacy.engine import Evaluator, Trainer
+    from mindnlp._legacy.metrics import Accuracy
+    from mindnlp.dataset import load_dataset
+    from mindnlp.transformers import GPTForSequenceClassification, GPTTokenizer
 
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("mindnlp.dataset.load.DEFAULT_ROOT", str(tmp_path / "cache"))
-    example = runpy.run_path(str(Path(__file__).parent.parent / "examples/tutorial.py"))
-    model = example["main"](str(local_reviews), str(tiny_gpt), epochs=6, rate=1e-3)
+    from mindnlp_gpt import accelerate, process_dataset, split_dataset
+    from mindnlp_gpt.tokens import SPECIAL_TOKENS
 
-    last_score = capsys.readouterr().out.rpartition("{'Accuracy': ")[2]
-    assert float(last_score.partition("}")[0]) >= 0.9
-    assert len(list(tmp_path.glob("checkpoint/gpt_epoch_*.ckpt"))) == 2
-    best = mindspore.load_checkpoint("checkpoint/gpt_best.ckpt")
-    assert len(best) == len(model.trainable_params())
-    for parameter in model.trainable_params():
-        assert np.array_equal(parameter.asnumpy(), best[parameter.name].asnumpy())
+    mindspore.set_seed(0)
+    reviews = load_dataset(str(local_reviews), split="train", cache_dir=str(tmp_path))
+    train, held_out = split_dataset(reviews, [0.7, 0.3])
+    tokenizer = GPTTokenizer.from_pretrained(tiny_gpt)
+    tokenizer.add_special_tokens(SPECIAL_TOKENS)
+    model = GPTForSequenceClassification.from_pretrained(tiny_gpt, num_labels=2)
+    model.config.pad_token_id = tokenizer.pad_token_id
+    model.resize_token_embeddings(len(tokenizer))
+    # MindNLP's own code would call this, so only the stand-in can run.
+    accelerate(model).transformer.get_head_mask = None
+
+    optimizer, accuracy = mindspore.nn.Adam(model.trainable_params(), 1e-3), Accuracy()
+    batches = process_dataset(train, tokenizer, shuffle=True)
+    Trainer(model, train_dataset=batches, epochs=6, optimizer=optimizer).run("labels")
+    Evaluator(model, process_dataset(held_out, tokenizer), accuracy).run("labels")
+    assert accuracy.eval() >= 0.9

@@ -57,6 +57,21 @@ def test_a_class_with_nothing_to_train_on_is_named(parts_of, local_reviews):
         parts_of(local_reviews, Settings(train_limit=1))
 
 
+def test_a_small_table_gets_more_epochs():
+    own = recipe.settings(recipe.manifest.profile_for_data)
+    assert [own.epochs_for(texts, ranks=1) for texts in (20, 1600, 20_000)] == [30, 8, 4]
+    assert recipe.settings("scratch", epochs=2).epochs_for(20, ranks=1) == 2
+
+
+def test_copies_of_test_texts_are_not_trained_on(parts_of, tmp_path):
+    for part, numbers in {"train": range(40), "test": range(30, 50)}.items():
+        rows = [f"text {number},{number % 2}" for number in numbers]
+        (tmp_path / f"{part}.csv").write_text("\n".join(["text,label", *rows]))
+    train, validation, test = parts_of(tmp_path, Settings()).values()
+    assert (len(train) + len(validation), len(test)) == (30, 20)
+    assert not {*train.texts, *validation.texts} & set(test.texts)
+
+
 def test_freezing_every_layer_is_refused():
     with pytest.raises(InputError, match="frozen_layers=12"):
         recipe.settings("laptop", frozen_layers=12)

@@ -33,9 +33,8 @@ def chinese_reviews(tmp_path_factory):
 
 def test_own_chinese_data_with_three_classes(chinese_reviews, tmp_path, monkeypatch):
     run = tmp_path / "run"
-    record = mindnlp_gpt.run(Settings(epochs=8), run, data=chinese_reviews)
-    assert record.metrics["test_accuracy"] == 1
-    assert [claim.status for claim in record.claims] == ["not_applicable"]
+    record = mindnlp_gpt.run(workdir=run, data=chinese_reviews)
+    assert (record.profile, record.metrics["test_accuracy"], record.claims) == ("scratch", 1, [])
     again = mindnlp_gpt.evaluate(run, chinese_reviews)
     assert (again["test_accuracy"], again["test_examples"], again["seen_examples"]) == (1, 24, 96)
 

@@ -40,6 +40,8 @@ def load(settings: Settings, run: Run) -> Data:
             label_column=settings.label_column,
             encoding=settings.encoding,
         )
+        if settings.model == "small":
+            note("The model starts from nothing. For English, --profile laptop does much better.")
     train, validation = data.train, data.validation
     if validation is None:
         shares = 1 - settings.validation_share, settings.validation_share

@@ -28,9 +28,10 @@ def announce_duration(
         classify(model, Tensor(ids), Tensor(mask)).asnumpy()
         fastest = min(fastest, time.perf_counter() - started)
     tokens = {name: int(part.lengths.sum()) for name, part in examples.items()}
-    frozen_passes = ranks if will_store_frozen_layers(model, settings, ranks) else settings.epochs
+    epochs = settings.epochs_for(len(examples["train"]), ranks)
+    stored = will_store_frozen_layers(model, examples["train"], settings, ranks)
     frozen = settings.frozen_layers / model.config.n_layer
-    work = forward_passes(tokens, settings.epochs, frozen, frozen_passes)
+    work = forward_passes(tokens, epochs, frozen, frozen_passes=ranks if stored else epochs)
     seconds = fastest / mask.sum() * work / ranks
     note(f"This run will take about {in_words(seconds)} from start to end, at the present speed.")
 

@@ -11,6 +11,8 @@ from pinbook_shared.run import NeedsLabels, Neutral, TrainingOnly
 Count = Annotated[int, Meta(gt=0)]
 LAYERS = {"small": 2, "openai-gpt": 12}
 POSITIONS = 512
+# A model that starts from nothing needs about this many steps, however small the table.
+ENOUGH_STEPS = 800
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,8 @@ class Settings:
     """The longest input, <bos> and <eos> included."""
     tail_share: Annotated[float, Meta(ge=0, le=1)] = 0.5
     """Of the tokens kept from a longer text, the share taken from its end, not its start."""
-    epochs: Count = 4
-    """Passes over the training texts."""
+    epochs: Count | Literal["auto"] = 4
+    """Passes over the training texts. `auto` takes from 4 to 30: more for fewer texts."""
     batch_size: Count = 16
     """Texts in a training step, on each rank."""
     learning_rate: Annotated[float, Meta(gt=0)] = 1e-3
@@ -62,3 +64,8 @@ class Settings:
                 f"setting frozen_layers={self.frozen_layers}: the {self.model} model has "
                 f"{LAYERS[self.model]} layers, and at least one must be trained"
             )
+
+    def epochs_for(self, texts: int, ranks: int) -> int:
+        if self.epochs != "auto":
+            return self.epochs
+        return min(max(round(ENOUGH_STEPS * self.batch_size * ranks / texts), 4), 30)

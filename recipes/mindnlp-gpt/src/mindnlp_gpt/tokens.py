@@ -74,7 +74,7 @@ def require_english(tokenizer: Any, encoded: Iterable[np.ndarray], source: objec
     if unknown > MOST_UNKNOWN:
         raise InputError(
             f"{source}: openai-gpt knows only English, and cannot read {unknown:.0%} of these "
-            "texts' tokens. Train without --profile, and the vocabulary is learned from the data."
+            "texts' tokens. The profile `scratch` learns its vocabulary from the data."
         )
 
 

@@ -74,7 +74,8 @@ def fit(
     texts, labels = examples["train"], data.parts["train"].labels
     texts_in_a_step = settings.batch_size * team.size
     per_epoch = math.ceil(len(texts) / texts_in_a_step)
-    steps = settings.epochs * per_epoch
+    epochs = settings.epochs_for(len(texts), team.size)
+    steps = epochs * per_epoch
 
     def loss_of(ids: Tensor, mask: Tensor, targets: Tensor) -> Tensor:
         return ops.cross_entropy(classify(model, ids, mask).float(), targets)
@@ -86,11 +87,10 @@ def fit(
     step, losses = keeper.resume(per_epoch), []
 
     with run.progress(steps, step) as advance:
-        for epoch in range(step // per_epoch, settings.epochs):
+        for epoch in range(step // per_epoch, epochs):
             set_training(model, settings.frozen_layers)
-            rows = shuffled_batches(len(texts), texts_in_a_step, run.seed, epoch)[
-                step % per_epoch :
-            ]
+            order = shuffled_batches(len(texts), texts_in_a_step, run.seed, epoch)
+            rows = order[step % per_epoch :]  # A resumed run begins in the middle.
             batches = hardware.training_batches(texts, labels, rows, settings.batch_size, team)
             for share, batch in batches:
                 step += 1

@@ -62,9 +62,11 @@ class StoredStates:
         return Tensor.from_numpy(np.concatenate(states).reshape(-1, width))
 
 
-def will_store_frozen_layers(model: Classifier, settings: Settings, ranks: int) -> bool:
+def will_store_frozen_layers(
+    model: Classifier, train: Examples, settings: Settings, ranks: int
+) -> bool:
     """Each rank would store every text, so it pays only if a rank reads more than all of them."""
-    pays = settings.frozen_layers > 0 and settings.epochs > ranks
+    pays = settings.frozen_layers > 0 and settings.epochs_for(len(train), ranks) > ranks
     return pays and has_stand_in(model) and is_stock_classifier(model, settings.max_tokens)
 
 
@@ -74,7 +76,7 @@ def frozen_layers_computed_once(
 ) -> Iterator[None]:
     """After a break the states stay, and a resumed run takes them if they are whole and its own."""
     home = run.checkpoints.folder / FOLDER
-    if will_store_frozen_layers(model, settings, run.ranks.size):
+    if will_store_frozen_layers(model, examples["train"], settings, run.ranks.size):
         parts = [examples["train"], examples["validation"]]
         stored = StoredStates(model, settings.frozen_layers, parts)
         made_from = b"".join([str(run.record.source).encode(), *stored.offsets])
