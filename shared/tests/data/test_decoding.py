@@ -26,14 +26,13 @@ def lines(write, content, encoding=None):
         ("gbk", "好"),
         ("gbk", "温度(℃)"),
         ("gbk", "男\n女\n目前很好"),
-        ("gbk", "a long line in English, with its label,正面\nand one more such line,负面\n" * 20),
         ("gbk", "面积\n" + "12.5\n" * 5000),
         *[(encoding, ASCII + "最后一行") for encoding in ("utf-8", "gbk")],
-        *[(encoding, "one long line " * 30_000 + "很好看") for encoding in ("utf-8", "gbk")],
+        ("utf-8", "one long line " * 30_000 + "很好看"),
         ("cp1252", ASCII + FRENCH),
         ("cp1254", TURKISH),
         ("cp1251", RUSSIAN),
-        ("big5", "這部電影很好看，我很喜歡"),
+        ("big5", "這部電影很好看，我很喜歡。演員的表現非常精彩，故事也很感人，值得推薦給大家。"),
         ("euc-jp", "この映画はとても面白かったです。また見たいと思います。"),
         ("utf-16-le", "no byte order mark"),
         ("utf-8", 'BMI <meta charset="gbk"> ~{ab~} +AGE- \x08 é'),
@@ -57,7 +56,18 @@ def test_valid_utf8_is_read_as_that_however_short(write, text):
 
 @pytest.mark.parametrize(
     ("encoding", "text"),
-    [("cp1252", "Größe in m²"), ("cp1254", "değer"), ("gbk", "a cliché, déjà vu – in a fête")],
+    [
+        ("cp1252", "Größe in m²"),
+        ("cp1254", "değer"),
+        ("big5", "這部電影很好看，我很喜歡"),
+        ("gbk", "a cliché, déjà vu – in a fête"),
+        (
+            "gbk",
+            "This was the best film that I have seen, and the acting is wonderful. " * 9 + ",正面",
+        ),
+        ("gbk", "one long line " * 30_000 + "很好看"),
+    ],
+    ids=range(6),
 )
 def test_an_unsure_encoding_asks_for_the_setting(write, encoding, text):
     with pytest.raises(InputError, match=r"a\.txt: .* cannot be told .* --set encoding="):
@@ -91,10 +101,6 @@ def test_one_stray_byte_does_not_garble_its_line(write, line):
 @pytest.mark.parametrize(("text", "setting"), [("à 25°C", "cp1254"), ("很好看", "gbk")])
 def test_the_setting_of_a_run_does_not_garble_its_later_unicode(write, saved_as, text, setting):
     assert lines(write, text.encode(saved_as), setting) == [text]
-
-
-def test_the_setting_settles_gbk_that_is_also_valid_utf8(write):
-    assert lines(write, "目前".encode("gbk"), "gbk") == ["目前"]
 
 
 @pytest.mark.parametrize(

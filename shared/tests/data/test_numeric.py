@@ -38,7 +38,8 @@ def test_every_format(write_table, suffix):
     ids=range(17),
 )
 def test_tables_as_people_save_them(write, content, encoding):
-    table = read_numeric_table(write("a.csv", content, encoding))
+    named = encoding if content.startswith("#") else None  # "# 面积" could be Korean.
+    table = read_numeric_table(write("a.csv", content, encoding), encoding=named)
     assert (table.columns, table.values.tolist()) == (NAMES, VALUES)
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..console import note
 from ..errors import InputError
 from .archives import is_archive, open_archive, unpack
-from .decoding import KEEP_BYTES, decode_each, decode_names, reading
+from .decoding import decode_each, decode_names, reading
 from .formats import TABLE_SUFFIXES, suffix_of
 from .parts import part_of
 from .tables import listed
@@ -70,8 +70,8 @@ class Collection:
                     size += status.st_size
                     self._check_size(name, status.st_size, size)
                     content = Path(source).read_bytes()
-            texts[source] = content.decode(errors=KEEP_BYTES)
-        folders = [label.encode(errors=KEEP_BYTES) for _, label in documents]
+            texts[source] = content
+        folders = [label.encode(errors="surrogateescape") for _, label in documents]
         labels = decode_names(folders, f"the folder names in {self.path}")
         return zip(decode_each(texts, self.path, encoding), labels, strict=True)
 

@@ -10,7 +10,7 @@ from typing import IO
 
 from ..errors import InputError
 from .archives import is_archive
-from .decoding import KEEP_BYTES, UTF8, find_encoding, reading
+from .decoding import find_encoding, reading
 
 BLOCK_CHARACTERS = 1 << 16
 MAX_LINE_CHARACTERS = 1 << 24
@@ -39,9 +39,10 @@ class TextFile:
         self.path = path
         self._longest_line = longest_line or MAX_LINE_CHARACTERS
         self._check_size(path.stat().st_size)
-        self.encoding = find_encoding(self._measure("utf-8", KEEP_BYTES), path, encoding)
-        if self.encoding != UTF8:
-            deque(self._measure(self.encoding, "strict"), maxlen=0)
+        # Latin-1 keeps every byte, and finds the lines before the encoding is known.
+        blocks = (block.encode("latin-1") for block in self._measure("latin-1"))
+        self.encoding = find_encoding(blocks, path, encoding)
+        deque(self._measure(self.encoding), maxlen=0)
 
     def lines(self) -> Iterator[str]:
         """Lines that end in "\\n". Only LF, CR LF and CR end a line: not U+0085 or U+2028."""
@@ -53,10 +54,10 @@ class TextFile:
         with self._open(self.encoding) as text:
             return text.read(characters)
 
-    def _measure(self, encoding: str, errors: str) -> Iterator[str]:
+    def _measure(self, encoding: str) -> Iterator[str]:
         """Blocks of whole lines, counted as they go by."""
         self.characters = self.line_ends = 0
-        with self._open(encoding, errors, newline="") as text:
+        with self._open(encoding, newline="") as text:
             while block := text.read(BLOCK_CHARACTERS):
                 rest = text.readline(self._longest_line)
                 if len(rest) == self._longest_line:
@@ -74,15 +75,13 @@ class TextFile:
             raise InputError(f"{self.path}: past the limit of {MAX_TEXT_CHARACTERS / 1e9:g} GB")
 
     @contextmanager
-    def _open(
-        self, encoding: str, errors: str = "strict", newline: str | None = None
-    ) -> Iterator[IO[str]]:
+    def _open(self, encoding: str, newline: str | None = None) -> Iterator[IO[str]]:
         from isal import igzip, igzip_lib
 
         with reading(self.path), self.path.open("rb") as file:
             try:
                 content = igzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file
-                with io.TextIOWrapper(content, encoding, errors, newline) as text:
+                with io.TextIOWrapper(content, encoding, newline=newline) as text:
                     yield text
             except (EOFError, igzip_lib.IsalError, igzip.BadGzipFile) as error:  # type: ignore[misc]
                 raise InputError(f"{self.path}: the gzip data is damaged ({error})") from None
