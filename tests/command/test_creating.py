@@ -39,22 +39,20 @@ def test_a_new_recipe_in_the_checkout_passes_every_check_untouched(checkout):
     checkout("suite", "first-steps", "--runtime", "venv")
 
 
-@pytest.mark.parametrize("in_checkout", [True, False])
-def test_a_copy_trains_with_its_own_code_and_passes_its_tests(in_checkout, checkout, tmp_path):
-    root = checkout.root
-    here = root if in_checkout else tmp_path
-    folder = root / "recipes" / "my-mean" if in_checkout else tmp_path / "my-mean"
+def test_a_copy_in_the_checkout_joins_the_generated_files(checkout):
+    checkout("new", "my-mean", "--like", "toy-mean", cwd=checkout.root)
+    assert "[testenv:my-mean-cpu]" in (checkout.root / "tox.ini").read_text()
+    checkout("lock", "my-mean", "--check")
 
-    checkout("new", "my-mean", "--like", "toy-mean", cwd=here)
-    with (folder / "src" / "my_mean" / "training.py").open("a") as training:
+
+def test_a_copy_in_the_users_folder_trains_and_is_tested_with_its_own_code(project):
+    project("new", "my-mean", "--like", "toy-mean")
+    with Path("my-mean/src/my_mean/training.py").open("a") as training:
         training.write("print('edited')\n")
 
-    checkout("lock", "my-mean", "--check", cwd=here)
-    ran = checkout("run", "my-mean", "--runtime=venv", cwd=here)
-    assert "edited" in ran.stderr
-    assert "passed" in ran.stdout
-    if not in_checkout:
-        assert "my-mean-venv: OK" in checkout("test", "my-mean", "--runtime=venv").stdout
+    assert "edited" in project("run", "my-mean", "--runtime=venv").stderr
+    tested = project("suite", "my-mean", "--runtime=venv", "--", "-k", "test_toy", "-s")
+    assert "edited" in tested.stdout
 
 
 def test_a_notebook_of_2019_is_revived_in_the_users_folder(project, tmp_path):
