@@ -109,6 +109,16 @@ def test_an_unpacked_archive_is_checked_and_made_again(tmp_path, damage):
     assert contents(unpack(tmp_path / "a.zip")) == FILES
 
 
+@pytest.mark.parametrize("classes", [("猫", "狗"), ("正面", "负面"), ("好评", "差评")], ids=ascii)
+def test_short_chinese_class_names_above_many_numbered_files(tmp_path, classes):
+    names = [f"{name}/{number:02}.txt" for name in classes for number in range(20)]
+    stand_ins = {f"{n:x>{len(name.encode('gbk'))}}": name for n, name in enumerate(names)}
+    path = pack(tmp_path / "a.zip", dict.fromkeys(stand_ins, b"text"))
+    for stand_in, name in stand_ins.items():
+        path.write_bytes(path.read_bytes().replace(stand_in.encode(), name.encode("gbk")))
+    assert contents(unpack(path)) == dict.fromkeys(names, b"text")
+
+
 def test_a_missing_package_is_not_called_damage(tmp_path, monkeypatch):
     path = pack(tmp_path / "a.zip", {"xxxx": b"text"})
     path.write_bytes(path.read_bytes().replace(b"xxxx", "好评".encode("gbk")))

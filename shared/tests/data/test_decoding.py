@@ -25,6 +25,7 @@ def lines(write, content, encoding=None):
         *[(encoding, "很好看") for encoding in ("utf-8", "utf-8-sig", "utf-16", "gbk")],
         ("gbk", "好"),
         ("gbk", "温度(℃)"),
+        ("gbk", "要wifi没wifi\n" + CHINESE),
         ("gbk", "男\n女\n目前很好"),
         ("gbk", "面积\n" + "12.5\n" * 5000),
         *[(encoding, ASCII + "最后一行") for encoding in ("utf-8", "gbk")],

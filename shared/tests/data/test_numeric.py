@@ -156,6 +156,16 @@ def test_a_name_that_only_resembles_an_index_or_a_comment_stays(write, name):
     assert (table.columns, table.values[:, 0].tolist()) == ([name, "price"], [3, 5, 3])
 
 
+def test_an_index_of_prices_is_a_feature(write):
+    table = read_numeric_table(write("a.csv", "index,price\n3012,1\n2990,2\n3104,7\n"))
+    assert table.columns == ["index", "price"]
+
+
+def test_a_header_with_a_comment_mark_keeps_its_quoted_names(write):
+    table = read_numeric_table(write("a.csv", '# rooms,"area, m2",price\n3,50,9\n'))
+    assert table.columns == ["rooms", "area, m2", "price"]
+
+
 def test_a_name_is_found_with_its_comment_mark(write):
     table = read_numeric_table(write("a.csv", "# a,b\n3,1\n"), columns=["# a"])
     assert table.values.tolist() == [[3]]
@@ -176,8 +186,8 @@ def test_each_row_knows_its_place_below_the_header(write, monkeypatch):
 FLATS = [(f"flat {n}", 50 + n * 7 % 30, 100 + n * 11 % 90) for n in range(30)]
 
 
-def read_flats(write_table, rows):
-    return read_numeric_table(write_table("a.csv", [("name", "a", "b"), *rows]), ignore=["name"])
+def read_flats(write_table, rows, file="a.csv"):
+    return read_numeric_table(write_table(file, [("name", "a", "b"), *rows]), ignore=["name"])
 
 
 @pytest.mark.parametrize(
@@ -203,17 +213,30 @@ def test_a_row_that_sums_up_the_table_is_refused(write_table, monkeypatch, place
         read_flats(write_table, [*FLATS[:place], row, *FLATS[place:]])
 
 
-def test_a_total_under_each_group_is_refused(write_table):
-    with pytest.raises(InputError, match="row 32: this is a row of totals"):
-        read_flats(write_table, [*FLATS, ("Total", 1935, 4275)] * 2)
+@pytest.mark.parametrize(
+    ("size", "row"),
+    [(30, ("Total", 1935, 4275)), (2, ("Total", 107, 211)), (4, ("Average", 60.5, 116.5))],
+)
+def test_a_total_under_each_group_is_refused(write_table, size, row):
+    with pytest.raises(InputError, match=f"row {size + 2}: this is a row of totals"):
+        read_flats(write_table, [*FLATS[:size], row] * 2)
+
+
+@pytest.mark.parametrize("file", ["a.jsonl", "a.parquet"])
+def test_the_label_of_a_total_is_read_from_an_ignored_field(write_table, file):
+    with pytest.raises(InputError, match="row 31: this is a row of totals"):
+        read_flats(write_table, [*FLATS, ("Max", 79, 188)], file)
 
 
 @pytest.mark.parametrize(
     "rows",
     [
-        [("Average", 64.5, 142.5), ("Average", 70, 110)],
+        [("Average", 64.4, 140), ("Average", 70, 110)],
         [("Average", 75, 110)],
+        [("Average", 64, 143), ("Good", 70, 110)],
         [("Max", 60, 120)],
+        [("Max", 90, 200)],
+        [("STD", 60, 120), ("DLX", 70, 110)],
         [("Total", 60, 120)],
     ],
 )

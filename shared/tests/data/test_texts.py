@@ -149,3 +149,8 @@ def test_a_txt_file_of_columns_is_never_read_as_lines(write):
 def test_stray_tabs_do_not_make_a_table(write):
     lines = write("a.txt", "\tgood\n\tnot\tbad\nfine\t\n")
     assert list(iter_texts(lines, text_column="review")) == ["good", "not\tbad", "fine"]
+
+
+def test_a_named_column_is_found_right_below_a_title(write):
+    path = write("a.csv", "My reviews\ntext\ngood\ntext\n")
+    assert list(iter_texts(path, text_column="text")) == ["good", "text"]

@@ -51,6 +51,9 @@ def test_a_damaged_list_of_seen_examples_is_not_trusted(words):
     os.truncate(RUN / "seen.bin", 8)
     with pytest.raises(InputError, match=r"seen\.bin is missing or damaged"):
         words.recipe.evaluate(RUN, DATA)
+    (RUN / "seen.bin").unlink()
+    words.recipe.run(workdir=RUN, data=DATA, resume=True)
+    assert words.recipe.evaluate(RUN, DATA)["letters"] == 4
 
 
 def test_a_run_without_that_list_recognises_its_own_data(words):

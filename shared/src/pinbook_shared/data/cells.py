@@ -10,6 +10,8 @@ from ..errors import InputError
 from .text_file import TextFile
 
 Row = tuple[int, list[str]]
+# Stands for a value that is neither used nor text. Only a row that may be empty is read whole.
+UNREAD = "…"
 
 
 class Sheet(NamedTuple):
@@ -20,7 +22,8 @@ class Sheet(NamedTuple):
     rows: Callable[[Sequence[int]], Iterator[Row]]
     """Starts at the top on each call. Rows are numbered as an editor shows them.
 
-    It is told which columns are used. A format with a schema leaves the others unread.
+    It is told which columns are used. Of the others, a format with a schema reads only text,
+    which may be the label of a row of totals.
     """
     has_schema: bool = False
     """The format itself names the columns, and they are given as row 0."""

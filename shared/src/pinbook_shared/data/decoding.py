@@ -17,8 +17,10 @@ LEAST_CONFIDENCE = {
 }
 ENOUGH_BYTES = 200_000
 # chardet can be sure of an encoding that fits most of a file, and would garble these words.
+# Not ô, û and ÿ: in GBK they are 么, 没 and 每, as in "要wifi没wifi".
 UTF8_WORD = re.compile(
-    rb"[a-z](\xc3[\xa0-\xbf]|\xe2\x80\x99)[a-z]|([\xe4-\xe9][\x80-\xbf]{2}){6}|([\xd0\xd1][\x80-\xbf]){6}"
+    rb"[a-z](\xc3[\xa0-\xb3\xb5-\xba\xbc-\xbe]|\xe2\x80\x99)[a-z]"
+    rb"|([\xe4-\xe9][\x80-\xbf]{2}){6}|([\xd0\xd1][\x80-\xbf]){6}"
 )
 GBK_WORD = re.compile(rb"(?<![\w\x80-\xff])([\xb0-\xf7][\xa1-\xfe]){1,99}(?![\w\x80-\xff])")
 ADVICE = "Save it as UTF-8, or name its encoding, as in --set encoding=gbk or cp1252."
@@ -80,7 +82,9 @@ def decode_each(files: Mapping[str, bytes], source: object, chosen: str | None) 
 def decode_names(names: list[bytes], source: object) -> list[str]:
     """File names, which Windows and macOS store in an encoding that they do not record."""
     advice = "Unpack it yourself, or rename the files, and pass the folder."
-    encoding = find_encoding([b"\n".join(dict.fromkeys(names))], source, None, advice)
+    # Each word once: many numbers and suffixes would outweigh a few short class names.
+    words = dict.fromkeys(re.split(rb"[./\d]", b"/".join(names)))
+    encoding = find_encoding([b"\n".join(words)], source, None, advice)
     with reading(source, advice):
         return [name.decode(encoding) for name in names]
 

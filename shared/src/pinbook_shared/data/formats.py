@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from ..errors import InputError
-from .cells import Row, Sheet, parsing, spell, spelled
+from .cells import UNREAD, Row, Sheet, parsing, spell, spelled
 from .delimited import find_dialect, read_delimited
 from .text_file import BLOCK_CHARACTERS, TextFile, check_is_file
 from .workbooks import read_workbook
@@ -21,8 +21,6 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls")
 TABLE_SUFFIXES = (*DELIMITED_SUFFIXES, *JSON_SUFFIXES, *WORKBOOK_SUFFIXES, ".parquet")
 MAX_JSON_ARRAY_CHARACTERS = 500_000_000
 RECORDS_THAT_NAME_COLUMNS = 100
-# Stands in the columns that are not used. Only a row that may be empty is read whole.
-UNREAD = "…"
 
 
 def suffix_of(name: str) -> str:
@@ -71,7 +69,7 @@ def _json_rows(file: TextFile, is_array: bool, used: Sequence[int]) -> Iterator[
     names = list(dict.fromkeys(name for record in filled for name in record))
     yield 0, names
     for number, record in chain(first, records):
-        cells = [UNREAD] * len(names)
+        cells = [value if type(value) is str else UNREAD for value in map(record.get, names)]
         for index in used:
             cells[index] = spell(record.get(names[index]))
         yield number, cells if cells[used[0]].strip() else spelled(map(record.get, names))
@@ -109,15 +107,19 @@ def _without_half_characters(value: Any) -> Any:
 
 
 def _parquet_rows(path: Path, used: Sequence[int]) -> Iterator[Row]:
+    from arro3.core import DataType
     from arro3.io import read_parquet
 
     with parsing(path, "Parquet"), path.open("rb") as file:
         batches = read_parquet(file)
         yield 0, batches.schema.names
+        is_text = (DataType.is_string, DataType.is_large_string, DataType.is_string_view)
+        types = enumerate(batches.schema.types)
+        read = {*used, *(index for index, kind in types if any(test(kind) for test in is_text))}
         start = 1
         for batch in batches:
             columns = [[UNREAD] * batch.num_rows] * batch.num_columns
-            for index in used:
+            for index in read:
                 columns[index] = spelled(batch.column(index).to_pylist())
             for place, cells in enumerate(map(list, zip(*columns, strict=True))):
                 if not cells[used[0]].strip():

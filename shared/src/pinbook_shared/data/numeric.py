@@ -12,7 +12,7 @@ import numpy as np
 
 from ..console import note
 from ..errors import InputError
-from .cells import Row
+from .cells import UNREAD, Row
 from .numbers import looks_like_number, parse_number
 from .numeric_header import could_number_rows, find_header
 from .tables import HEAD_ROWS, Table, find_column, find_columns, listed, open_table
@@ -120,7 +120,7 @@ def _labels(block: list[Row], columns: list[int]) -> list[str]:
     for column in columns:
         cells = (row[column].strip() for _, row in block)
         labels = [
-            label or ("" if cell.isdigit() else cell)
+            label or ("" if cell.isdigit() or cell == UNREAD else cell)
             for label, cell in zip(labels, cells, strict=True)
         ]
     return labels
@@ -151,8 +151,9 @@ def _is_index(table: Table, column: int) -> bool:
     name = table.header.names[column]
     # DataFrame.reset_index puts these first.
     if name in RESET_INDEX_COLUMNS and all(_is_index(table, left) for left in range(column)):
-        top = islice(table.rows([column]), HEAD_ROWS)
-        return could_number_rows([cells[column] for _, cells in top])
+        top = [cells[column] for _, cells in islice(table.rows([column]), HEAD_ROWS)]
+        # Row numbers start near zero, unlike an index of prices.
+        return could_number_rows(top) and 2 * min(map(float, top)) <= max(map(float, top))
     return bool(INDEX_COLUMN.fullmatch(name))
 
 

@@ -65,7 +65,7 @@ def find_header(sheet: Sheet, head: list[Row]) -> Header:
 
 def could_number_rows(cells: list[str]) -> bool:
     """Rows may have been dropped or shuffled since they got their numbers."""
-    return len(set(cells)) == len(cells) > 2 and all(map(str.isdigit, cells))
+    return len(set(cells)) == len(cells) > 2 and all(map(str.isdecimal, cells))
 
 
 def _without_comment_marks(head: list[Row], separator: str) -> list[Row]:
@@ -77,7 +77,8 @@ def _without_comment_marks(head: list[Row], separator: str) -> list[Row]:
     for number, cells in comments:
         line = separator.join(cells)
         # Whoever calls savetxt writes the header, and may separate its names in another way.
-        ways = [re.split(r"\s*[,;\t|]\s*", line[2:]), line[2:].split(separator), line[2:].split()]
+        as_cut = cells[1:] if separator == " " else [cells[0][2:], *cells[1:]]
+        ways = [re.split(r"\s*[,;\t|]\s*", line[2:]), as_cut, line[2:].split()]
         tidied.append((number, next((names for names in ways if len(names) == width), [line])))
     return tidied + rows
 

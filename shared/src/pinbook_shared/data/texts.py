@@ -209,7 +209,9 @@ def _open_columns(
             for index, (row, below) in enumerate(pairwise(head))
             if widths[index] >= usual and below[0] == row[0] + 1
         ]
-        top = head[: full[0] + min(usual, 2)] if full and len(roles) == 1 else head
+        # In one column a title looks like a text, so there the user must name the header below it.
+        depth = 2 if usual > 1 or any(roles.values()) else 1
+        top = head[: full[0] + depth] if full and len(roles) == 1 else head
         number, names = head[0] if sheet.has_schema else max(top, key=likeness)
         return Header(names, number)
 

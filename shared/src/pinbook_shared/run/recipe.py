@@ -23,6 +23,7 @@ from .identity import describe_environment
 from .record import (
     MODEL_FOLDER,
     RECORD_FILE,
+    SEEN_FILE,
     RunRecord,
     read_finished_record,
     read_record,
@@ -239,7 +240,8 @@ class Recipe(Generic[S]):
         earlier = read_record(folder)
         self._require_settings_of(earlier, settings, folder)
         lost_its_model = earlier.weights and not (folder / MODEL_FOLDER).exists()
-        if earlier.status == "finished" and not lost_its_model:
+        lost_its_seen = earlier.seen and not (folder / SEEN_FILE).exists()
+        if earlier.status == "finished" and not (lost_its_model or lost_its_seen):
             if earlier.weights:
                 require_whole_model(folder, earlier)
             return earlier

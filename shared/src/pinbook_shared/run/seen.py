@@ -27,7 +27,8 @@ def read_seen(folder: Path, checksum: str) -> bytearray:
     path = folder / SEEN_FILE
     if not path.is_file() or sha256_file(path) != checksum:
         raise InputError(
-            f"{path} is missing or damaged: it does not match the checksum in {RECORD_FILE}"
+            f"{path} is missing or damaged: it does not match the checksum in {RECORD_FILE}. "
+            "Once it is moved away, --resume makes it again"
         )
     return bytearray(path.read_bytes())
 
