@@ -1,21 +1,24 @@
 """The part of the contract that can be read from the files, for every recipe."""
 
 import ast
+import json
 import re
 from importlib.util import resolve_name
 
 import pytest
 
 from pinbook.locks import locks_of
-from pinbook.project import ROOT, all_recipes
+from pinbook.project import LESSON_FILE, ROOT, all_recipes
 from pinbook_shared.extras import EXTRAS, extras_of
 from pinbook_shared.manifest import read_toml
 
 RECIPES = all_recipes()
 PACKAGES = {recipe.manifest.package for recipe in RECIPES}
 FRAMEWORKS = {"jax", "mindnlp", "mindspore", "paddle", "tensorflow", "torch", "trax"}
-OUTLINE = ["Run it", "Your own data", "As a library", "Results", "Departures from the tutorial"]
+OUTLINE = ["Run it", "Your own data", "As a library", "Results"]
+MODULES = ["settings", "data", "model", "training", "inference"]
 LOCKS = sorted(ROOT.glob("recipes/*/locks/*.txt")) + sorted(ROOT.glob("*/locks/*.txt"))
+LESSONS = sorted(ROOT.glob(f"recipes/*/{LESSON_FILE}"))
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("recipes/*/*.md")]
 
 every_recipe = pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.name)
@@ -62,13 +65,34 @@ def test_there_are_recipes_locks_and_pages_to_check():
 def test_every_folder_has_the_same_shape(recipe):
     script = recipe.manifest.script
     assert not script or (recipe.path / script.file).is_file()
-    for name in ["__init__"] if script else ["settings", "training", "inference"]:
+    for name in ["__init__"] if script else MODULES:
         assert (recipe.path / "src" / recipe.manifest.package / f"{name}.py").is_file()
     assert (recipe.path / "bench.py").is_file()
     assert list(recipe.path.glob("tests/test_*.py"))
-    assert re.findall(r"^## (.*)", (recipe.path / "README.md").read_text(), re.MULTILINE) == OUTLINE
     expected_locks = {lock for image in recipe.environments() for lock, _ in locks_of(image)}
     assert set(recipe.path.glob("locks/*")) == expected_locks
+
+
+@every_recipe
+def test_every_page_has_the_same_outline(recipe):
+    outline = ["The lesson", *OUTLINE] if (recipe.path / LESSON_FILE).exists() else [*OUTLINE]
+    if len(recipe.manifest.variants) > 1:
+        outline.append("Cards and ranks" if recipe.manifest.launcher else "On a card")
+    headings = re.findall(r"^## (.*)", (recipe.path / "README.md").read_text(), re.MULTILINE)
+    assert headings == [*outline, "Departures from the tutorial"]
+
+
+@pytest.mark.parametrize("lesson", LESSONS, ids=relative)
+def test_every_lesson_is_saved_with_its_outputs_and_run_by_tox(lesson):
+    cells = [cell for cell in json.loads(lesson.read_bytes())["cells"] if "outputs" in cell]
+    assert [cell["execution_count"] for cell in cells] == list(range(1, len(cells) + 1))
+    assert any(cell["outputs"] for cell in cells)
+    assert f"[testenv:{lesson.parent.name}-notebook]" in (ROOT / "tox.ini").read_text()
+
+
+@pytest.mark.parametrize("model", sorted(ROOT.glob("recipes/*/src/*/model.py")), ids=relative)
+def test_a_model_imports_neither_hardware_nor_tuned_code(model):
+    assert not re.findall(r"^ *from \S*(\.| import .*)\b(hardware|fast)\b", model.read_text(), re.M)
 
 
 @every_recipe

@@ -36,7 +36,7 @@ PLACE_SETTINGS = ("PIP_FIND_LINKS", "PIP_CERT")
 def require_addable(environment: Environment, packages: Sequence[str]) -> None:
     """Refuse what can be refused before an environment is built."""
     name = environment.recipe.name
-    if packages and environment.recipe.manifest.script and not environment.addon:
+    if packages and _is_a_scripts(environment):
         raise InputError(
             f"{name} wraps a script, whose packages are those of its day. Add {packages[0]} to "
             f"`requirements` in its recipe.toml, and run `pinbook lock {name}`"
@@ -68,6 +68,9 @@ def with_packages(
         variables = {**job.variables, "PINBOOK_WITH_LAYER": layer}
         job = replace(job, reads=[*job.reads, layer], variables=variables)
     with tempfile.TemporaryDirectory(prefix="pinbook-", ignore_cleanup_errors=True) as session:
+        # A stranger's script has no use for the index's address, which may hold a password.
+        if job.online and not _is_a_scripts(environment):
+            job = _with_index(job)
         yield _in_layer(job, python, Path(session))
 
 
@@ -87,7 +90,8 @@ def _cached_layer(
             layer.mkdir()
             # stdout is for the command's results.
             command = ["sh", "-c", 'exec pip install "$@" >&2', "pip", *packages]
-            status = runtime.run(_in_layer(Job(command, layer, online=True), python, layer))
+            job = _with_index(Job(command, layer, online=True))
+            status = runtime.run(_in_layer(job, python, layer))
             if status:
                 discard(layer)
                 if status == INTERRUPTED:
@@ -104,25 +108,29 @@ def _cached_layer(
 def _in_layer(job: Job, python: str, layer: Path) -> Job:
     """pip is the command's own, since no lock of a recipe has it."""
     pip = Path(str(files("pip")))
-    settings = _index_settings() if job.online else {}
-    places = [value for value in settings.values() if isinstance(value, Path)]
     return replace(
         job,
         command=[python, "-I", "-S", INSIDE / "enter.py", *job.command],
-        reads=[*job.reads, INSIDE, pip, *places],
+        reads=[*job.reads, INSIDE, pip],
         writes=[*job.writes, layer],
-        variables={**job.variables, **settings, "PINBOOK_LAYER": layer, "PINBOOK_PIP": pip},
+        variables={**job.variables, "PINBOOK_LAYER": layer, "PINBOOK_PIP": pip},
     )
 
 
-def _index_settings() -> dict[str, str | Path]:
+def _with_index(job: Job) -> Job:
     adopt_pip_config()
     given = {"PIP_CERT": os.environ.get("SSL_CERT_FILE", ""), **os.environ}
     settings: dict[str, str | Path] = {}
     for name in filter(given.get, INDEX_SETTINGS + PLACE_SETTINGS):
         path = local_path(given[name]) if name in PLACE_SETTINGS else None
         settings[name] = path.resolve() if path and path.exists() else given[name]
-    return settings
+    places = [value for value in settings.values() if isinstance(value, Path)]
+    return replace(job, reads=[*job.reads, *places], variables={**job.variables, **settings})
+
+
+def _is_a_scripts(environment: Environment) -> bool:
+    """Commands then run under the wrapped script's Python, which may be too old for our pip."""
+    return bool(environment.recipe.manifest.script) and not environment.addon
 
 
 def _locks(environment: Environment) -> list[Path]:

@@ -38,7 +38,9 @@ def clean(kinds: Sequence[str]) -> None:
             table.add_row(kind, str(len(sizes)), decimal(sum(sizes)), remark)
         stdout.print(table)
         note("Nothing was removed. `pinbook clean KIND...` or `pinbook clean all` removes them.")
-    wanted = set(KINDS) if "all" in kinds else {*kinds, *["old-venvs"] * ("venvs" in kinds)}
+    wanted = set(KINDS if "all" in kinds else kinds)
+    if "venvs" in wanted:
+        wanted.add("old-venvs")
     chosen, status = [item for item in items if item.kind in wanted], 0
     if kinds and not chosen:
         note("There is nothing to remove.")

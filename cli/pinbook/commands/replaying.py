@@ -38,7 +38,8 @@ def replay(run_dir: Path, place: Place, **options: Any) -> None:
     folder = run_dir.resolve()
     reads = [folder / RECORD_FILE]
     arguments: list[str | Path] = ["replay", folder, *set_arguments(options["overrides"])]
-    arguments += ["--resume"] * request.resume
+    if request.resume:
+        arguments.append("--resume")
     if request.data:
         note(printable(f"Reading the data in {request.data}"))
         reads.append(request.data)

@@ -49,7 +49,9 @@ def run(recipe: str, place: Place, **options: Any) -> None:
     fetch_sources(manifest, request)
     layout = request.layout
     arguments: list[str | Path] = ["run", "--profile", request.profile, "--seed", str(request.seed)]
-    arguments += [*set_arguments(options["overrides"]), *["--resume"] * request.resume]
+    arguments += set_arguments(options["overrides"])
+    if request.resume:
+        arguments.append("--resume")
     arguments += [
         f"--{name.replace('_', '-')}={value}"
         for name, value in asdict(layout).items()

@@ -93,7 +93,8 @@ class Timeline:
             while low < high:
                 wanted = f"{name}>{low.public},<{high.public}"
                 options = [*self._cut_off(bad.day), *self._sources(bad.day, bad.python)]
-                options += ["--no-index"] * bool(high.local)
+                if high.local:
+                    options.append("--no-index")
                 (package,) = self._look_up([wanted], *options, python=bad.python)
                 high = Version(package["version"])
                 found.insert(0, package["version"])

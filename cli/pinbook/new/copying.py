@@ -52,6 +52,7 @@ def _renamed(text: str, original: RecipeFolder, place: Path) -> str:
     names = {original.name: place.name, original.manifest.package: place.name.replace("-", "_")}
     if place.parent != RECIPES:
         names[f"recipes/{original.name}"] = place.name
+        text = text.replace("./pinbook ", "pinbook ")
     root = quote(os.path.relpath(ROOT, place))
 
     def replacement(found: re.Match[str]) -> str:

@@ -45,7 +45,8 @@ class Transcript:
         for end in ends:
             self._file.write(as_shown("".join([*self._unended, end])) + "\n")
             self._unended.clear()
-        self._unended += [rest] * bool(rest)
+        if rest:
+            self._unended.append(rest)
         self._file.flush()
 
     def end_line(self) -> None:
