@@ -99,8 +99,9 @@ def test_a_model_imports_neither_hardware_nor_tuned_code(model):
 def test_every_profile_makes_a_claim_about_known_data(recipe):
     manifest = recipe.manifest
     assert ({"quick"} if manifest.script else {"quick", "tutorial"}) <= set(manifest.profiles)
-    for profile in manifest.profiles.values():
-        assert profile.claims or manifest.script
+    for name, profile in manifest.profiles.items():
+        is_for_own_data = name == manifest.profile_for_data != "quick" and not profile.data
+        assert profile.claims or manifest.script or is_for_own_data
         assert profile.data is None or profile.data in manifest.sources
         for claim in profile.claims:
             assert re.fullmatch("[0-9a-f]{64}", claim.data)

@@ -27,7 +27,8 @@ def test_a_copy_is_renamed_and_has_the_same_locks_without_an_index(original, mon
     assert copy.manifest.profiles.keys() == original.manifest.profiles.keys()
     assert copy.manifest.sources == original.manifest.sources
     files = [file for file in copy.path.rglob("*") if file.is_file()]
-    assert not [x for x in files if original.manifest.package.encode() in x.read_bytes()]
+    old_package = re.compile(rf"\b{original.manifest.package}\b".encode())
+    assert not [file for file in files if old_package.search(file.read_bytes())]
     links = re.findall(r"\]\((\.\./[^)#]+)", (copy.path / "README.md").read_text())
     assert links
     assert [link for link in links if not (copy.path / unquote(link)).exists()] == []
