@@ -40,12 +40,6 @@ def test_every_character_is_classed_as_trax_classes_it():
     assert set(map(chr, ours)) == trax.data.tokenizer._ALPHANUMERIC_CHAR_SET
 
 
-@given(texts)
-def test_detokenize_undoes_encode_and_padding(vocabulary, text):
-    ours, _ = vocabulary
-    assert ours.detokenize(np.pad(ours.encode([text])[0], (0, 3))) == text
-
-
 def test_a_learned_vocabulary_has_whole_words_and_every_chinese_character(vocabulary):
     assert len(vocabulary[0].encode(["This film was wonderful"])[0]) == 4
     rare = "魑魅魍魉"

@@ -64,7 +64,3 @@ class Subwords:
     def encode(self, texts: Iterable[str]) -> list[np.ndarray]:
         """Each text's ids."""
         return self._bulk_encoder.encode(texts)
-
-    def detokenize(self, ids: Iterable[int]) -> str:
-        """The text that gave `ids`, without any padding."""
-        return self._encoder.decode([int(id_) for id_ in ids if id_])
