@@ -61,10 +61,10 @@ def test_private_files_in_the_recipes_folder_are_not_handed_out(project, docker,
     (copy.root / ".gitignore").write_text("*.csv\n__pycache__\n")
     for step in (["init", "-q"], ["add", "."]):
         subprocess.run(["git", *step], cwd=copy.root, check=True)
-    for name in ("客户.csv", ".DS_Store", "src/__pycache__/a.pyc"):
+    for name in ("src/客户.csv", "left-out.csv", "src/.DS_Store", "src/__pycache__/a.pyc"):
         (copy.recipe / name).parent.mkdir(exist_ok=True)
         (copy.recipe / name).touch()
-    assert "toy-mean/客户.csv, which" in copy(*command, "toy-mean", status=2).stderr
+    assert "toy-mean/src/客户.csv, which" in copy(*command, "toy-mean", status=2).stderr
 
 
 def test_a_bundle_of_other_source_is_installed_and_said_to_go_unused(project, docker):
