@@ -115,7 +115,7 @@ def by_size(recipe: str) -> Iterator[Row]:
     kind, usual, _ = USUAL[recipe]
     for count in (usual // 5, usual, 10 * usual):
         data, out = generate(recipe, count), f"runs/{recipe}-{count}"
-        times = [through(VENV, recipe, "run", out, "--data", data)]
+        times = [through(VENV, recipe, "run", out, "--profile=quick", "--data", data)]
         times += [through(VENV, recipe, action, out, data) for action in ("predict", "evaluate")]
         if count >= usual:  # The first only compiles the kernels.
             yield recipe, f"{count:,} {kind}", *times
