@@ -41,6 +41,8 @@ def find_encoding(
             utf8_word = utf8_word or UTF8_WORD.search(block)
             if len(lines) < ENOUGH_BYTES:
                 lines += b"".join(filterfalse(bytes.isascii, block.splitlines(keepends=True)))
+    if not lines:
+        return "utf-8-sig"
     found = chardet.detect(
         lines,
         max_bytes=len(lines) + 1,

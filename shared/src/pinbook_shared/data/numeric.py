@@ -106,7 +106,7 @@ def _blocks(
         block = [row for _, row in placed]
         numbers = [number for number, _ in block]
         _check_unnamed_columns(table, block)
-        words = totals.check_labels(numbers, _labels(block, others))
+        words = totals.check_labels(numbers, _labels(block, others)) if others else {}
         values = _parse(table, block, chosen, mark or ".", ignore)
         totals.add(numbers, values, words)
         places = np.array([place for place, _ in placed])
@@ -226,8 +226,9 @@ def _parse(
             + _fault(cells[fault], decimal_mark)
             for fault in faults[:MAX_CELLS_NAMED]
         ]
-        more = ["and more"] * (len(faults) > MAX_CELLS_NAMED)
-        raise InputError(f"{table.source}, " + "; ".join(lines + more))
+        if len(faults) > MAX_CELLS_NAMED:
+            lines.append("and more")
+        raise InputError(f"{table.source}, " + "; ".join(lines))
     return values.reshape(len(block), len(chosen))
 
 

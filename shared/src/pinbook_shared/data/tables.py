@@ -105,14 +105,11 @@ class Table:
         )
         has_data = False
         for place, (number, cells) in enumerate(below):
+            first = cells[0].strip() if cells else ""
             # Past an empty column, cells are notes beside the table.
-            if is_blank(cells[: width + 1]):
+            if not first and is_blank(cells[: width + 1]):
                 continue
-            if (
-                skips_header
-                and cells[0].strip() == names[0]
-                and list(map(str.strip, cells)) == names
-            ):
+            if first == names[0] and skips_header and list(map(str.strip, cells)) == names:
                 continue
             if len(cells) != len(names):
                 if len(cells) < width or not is_blank(cells[len(names) :]):
