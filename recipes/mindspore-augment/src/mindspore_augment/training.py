@@ -133,7 +133,8 @@ def parameter_groups(
     network: nn.Cell, pretrained: set[str], rates: np.ndarray, settings: Settings
 ) -> list[dict[str, Any]]:
     """New layers learn at the full rate. Biases and batch norms are not decayed."""
-    head, body = [], []
+    head: list[ms.Parameter] = []
+    body: list[ms.Parameter] = []
     for each in network.trainable_params():
         is_new = each.name not in pretrained if pretrained else model.is_classifier(each)
         (head if is_new else body).append(each)
