@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import filterfalse
 
 from ..errors import InputError
 
@@ -40,7 +39,7 @@ def find_encoding(
         elif not block.isascii():  # ASCII lines are the same in every encoding.
             utf8_word = utf8_word or UTF8_WORD.search(block)
             if len(lines) < ENOUGH_BYTES:
-                lines += b"".join(filterfalse(bytes.isascii, block.splitlines(keepends=True)))
+                lines += b"".join(x for x in block.splitlines(keepends=True) if not x.isascii())
     if not lines:
         return "utf-8-sig"
     found = chardet.detect(
