@@ -90,6 +90,12 @@ def test_a_mixed_file_is_never_garbled(write, text, encoding, counts, setting):
             lines(write, content, encoding if setting else None)
 
 
+@pytest.mark.parametrize("line", ["café", "25 °C", "À bientôt", "好"])
+def test_one_short_utf8_line_in_a_latin_file_is_not_garbled(write, line):
+    with pytest.raises(InputError, match="mixes encodings"):
+        lines(write, (FRENCH * 100).encode("cp1252") + line.encode())
+
+
 @pytest.mark.parametrize(
     "line", ["这部电影很好看，我很喜欢".encode()[:-1], "a très good café".encode() + b" \x96 go"]
 )

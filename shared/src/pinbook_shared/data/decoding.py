@@ -32,14 +32,16 @@ def find_encoding(
     import chardet
 
     _check_name(chosen)
-    lines, utf8_word = bytearray(), None
+    lines, utf8_word, utf8_line = bytearray(), None, b""
     for block in blocks:
         if b"\0" in block[:1000]:  # UTF-16, or no text.
             lines = lines or bytearray(block)
         elif not block.isascii():  # ASCII lines are the same in every encoding.
             utf8_word = utf8_word or UTF8_WORD.search(block)
-            if len(lines) < ENOUGH_BYTES:
-                lines += b"".join(x for x in block.splitlines(keepends=True) if not x.isascii())
+            if len(lines) < ENOUGH_BYTES or not utf8_line:
+                here = [x for x in block.splitlines(keepends=True) if not x.isascii()]
+                lines += b"".join(here) if len(lines) < ENOUGH_BYTES else b""
+                utf8_line = utf8_line or next(filter(_is_utf8, here), b"")
     if not lines:
         return "utf-8-sig"
     found = chardet.detect(
@@ -52,9 +54,11 @@ def find_encoding(
     encoding, confidence = found["encoding"], found["confidence"]
     if encoding in UNICODE:
         return "utf-8-sig" if encoding == "utf-8" else encoding
-    if utf8_word:
+    # With a byte for each letter, no line is valid UTF-8 by chance. With two, a short one can be.
+    one_byte = len(utf8_line.decode(chosen or encoding or "utf-8", "replace")) == len(utf8_line)
+    if stray := utf8_word[0] if utf8_word else utf8_line if one_byte else None:
         raise InputError(
-            f"{source}: it is damaged or mixes encodings. {utf8_word[0].decode()!r} is UTF-8, and "
+            f"{source}: it is damaged or mixes encodings. {stray.decode()[:60]!r} is UTF-8, and "
             "other parts are not. Correct those, or save each source as UTF-8."
         )
     if chosen:
@@ -70,7 +74,7 @@ def find_encoding(
 
 def decode_each(files: Mapping[str, bytes], source: object, chosen: str | None) -> Iterator[str]:
     """Small files, by name. Those in an older encoding are too short to be judged one by one."""
-    found = {name: find_encoding([content], name, "ascii") for name, content in files.items()}
+    found = {name: find_encoding([content], name, "gbk") for name, content in files.items()}
     older = (files[name] + b"\n" for name in files if found[name] not in UNICODE)
     common = find_encoding(older, source, chosen)
     for name, content in files.items():
@@ -101,6 +105,10 @@ def reading(source: object, advice: str = ADVICE) -> Iterator[None]:
         ) from None
     except OSError as error:
         raise InputError(f"{source}: {error.strerror or error}") from None
+
+
+def _is_utf8(line: bytes) -> bool:
+    return line.decode(errors="ignore").encode() == line
 
 
 def _check_name(encoding: str | None) -> None:
