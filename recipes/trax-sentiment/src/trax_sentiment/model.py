@@ -34,7 +34,10 @@ def count_tokens(ids: Any) -> Any:
 
 
 def ngram_model(importance: np.ndarray, width: int, n_classes: int) -> Any:
-    """Sum the n-grams' embeddings, each scaled by its `importance`, which is 0 for padding."""
+    """Sum the n-grams' embeddings, each scaled by its `importance`, which is 0 for padding.
+
+    The sum starts at zero, where `tl.Relu` has no gradient. To add one, put a `tl.Dense` before it.
+    """
     width = min(width, n_classes)
     # One column for each class needs no mixing, so it starts with none.
     start = {"kernel_initializer": lambda shape, _: np.eye(*shape, dtype=np.float32)}
