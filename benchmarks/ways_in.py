@@ -143,7 +143,6 @@ def commands() -> Iterator[Row]:
         "list",
         f"exec {recipe} --runtime venv -- true",
         f"exec {recipe} --runtime docker -- true",
-        "doctor",
         "clean",
         "lock --check",
         f"replay {run}",

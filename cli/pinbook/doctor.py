@@ -16,7 +16,7 @@ from pinbook_shared.devices import capability_problem, find_cards
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import cache_dir
 from pinbook_shared.locations import local_path
-from pinbook_shared.manifest import DEFAULT_VARIANT, VARIANTS
+from pinbook_shared.manifest import DEFAULT_VARIANT, VARIANTS, Variant
 
 from . import engine, images, pythons
 from .channel import channel_address
@@ -47,14 +47,11 @@ def examine(variant: str) -> bool:
             cards_ready = _report(f"{kind} cards", _cards(kind, runtime))
             common = common and (cards_ready or kind != variant)
     ready = common and (docker if builds else venv)
-    verdict = f"The default runtime here is {runtime}, and it is "
-    if ready:
-        verdict += (
-            f"ready for {variant}{'' if downloads else ', except for the missing downloads'}."
-        )
-    else:
-        verdict += f"not ready for {variant}.{' `--runtime venv` is.' if common and venv else ''}"
-    stdout.print(verdict, soft_wrap=True)
+    state = f"{'ready' if ready else 'not ready'} for {variant}"
+    if ready and not downloads:
+        state += ", except for the missing downloads"
+    hint = " `--runtime venv` is." if common and venv and not ready else ""
+    stdout.print(f"The default runtime here is {runtime}, and it is {state}.{hint}", soft_wrap=True)
     if not (ready and downloads):
         stdout.print(f"The pages named above are in {ROOT}.", soft_wrap=True)
     return ready
@@ -153,17 +150,8 @@ def _python_problem(version: str) -> str | None:
 def _downloads(variant: str) -> Iterable[Finding]:
     """Makers' wheels, data and weights. They are asked for together, since each may hang."""
     probes: dict[str, tuple[Callable[[], str | None], str]] = {}
-    wheels = os.environ.get("PIP_FIND_LINKS", "")
     for image in _images(variant):
-        pages = image.declared.wheel_pages
-        wanted = {
-            x: url for x, url in pages.items() if f"--find-links={url}" in wheel_options(pages)
-        }
-        for wheel in image.declared.wheels:
-            folder = local_path(wheels)
-            if not (wheels and (folder is None or (folder / wheel_file(wheel.url)).exists())):
-                wanted[wheel_file(wheel.url)] = wheel.url
-        for name, url in wanted.items():
+        for name, url in _from_makers(image.declared):
             remedy = "Get the wheel another way, and set PIP_FIND_LINKS to its folder."
             probes[f"{name}, for {image.recipe.name}"] = partial(why_unreachable, [url]), remedy
         for source in image.recipe.manifest.sources.values():
@@ -173,6 +161,18 @@ def _downloads(variant: str) -> Iterable[Finding]:
     with ThreadPoolExecutor(max(1, len(probes))) as pool:
         answers = {subject: pool.submit(probe) for subject, (probe, _) in probes.items()}
     return [Finding(x, answer.result(), probes[x][1]) for x, answer in answers.items()]
+
+
+def _from_makers(variant: Variant) -> Iterator[tuple[str, str]]:
+    """The pages and wheels that PIP_FIND_LINKS does not stand in for."""
+    for package, page in variant.wheel_pages.items():
+        if f"--find-links={page}" in wheel_options(variant.wheel_pages):
+            yield package, page
+    own = os.environ.get("PIP_FIND_LINKS", "")
+    folder = local_path(own)
+    for wheel in variant.wheels:
+        if not own or (folder and not (folder / wheel_file(wheel.url)).exists()):
+            yield wheel_file(wheel.url), wheel.url
 
 
 def _file_problem(urls: list[str], name: str, sha256: str | dict[str, str]) -> str | None:
