@@ -52,7 +52,10 @@ def test_any_window_of_an_ordinary_jpeg_has_pillows_pixels(data, shape, how):
 def test_damaged_files_and_random_windows_with_every_access_checked():
     tests = Path(__file__).with_name("checked_kernels.py")
     command = [sys.executable, "-m", "pytest", "--noconftest", "-p", "no:cacheprovider", tests]
-    subprocess.run(command, env={**os.environ, "NUMBA_BOUNDSCHECK": "1"}, check=True)
+    # glibc then fills new memory with zeros, which are valid codes: a decoder that has lost the
+    # end of its data runs on to the array's, and is not stopped by luck.
+    variables = {**os.environ, "NUMBA_BOUNDSCHECK": "1", "MALLOC_PERTURB_": "255"}
+    subprocess.run(command, env=variables, check=True)
 
 
 def test_real_world_files_decode_as_in_pillow(tmp_path):
