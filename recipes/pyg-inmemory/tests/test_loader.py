@@ -174,6 +174,8 @@ def test_changes_to_the_data_set_reach_a_loader_that_exists():
     for change in (
         lambda: setattr(dataset._data, "x", torch.randn(5, len(dataset.x)).T),
         lambda: dataset._data.x.add_(1),
+        lambda: setattr(dataset._data.x, "data", torch.randn(dataset.x.shape)),
+        lambda: dataset._data.x.numpy().fill(3),
         lambda: delattr(dataset._data, "y"),
         lambda: setattr(dataset, "transform", T.AddSelfLoops()),
     ):

@@ -10,6 +10,8 @@ import signal
 import time
 from pathlib import Path
 
+import h5py
+import numpy as np
 import pytest
 import torch
 import torch_geometric.transforms as T
@@ -91,6 +93,33 @@ def test_changed_hooks_rebuild(root):
     for fill in (1.0, 2.0):
         assert MatGraphDataset(root, pre_transform=T.Constant(fill))[0].x[0, -1] == fill
     assert MatGraphDataset(root).num_features == 2
+
+
+@pytest.mark.parametrize("kept_in", ["text", "h5", "variable"])
+def test_a_change_to_what_a_hook_reads_rebuilds(root, tmp_path, monkeypatch, kept_in):
+    table = tmp_path / "scale.h5"
+
+    def from_h5():
+        with h5py.File(table) as file:  # C code opens it.
+            return file["scale"][()]
+
+    scale = {
+        "text": lambda: np.loadtxt(f"{tmp_path}/scale.{kept_in}").item(),
+        "h5": from_h5,
+        "variable": lambda: int(os.environ["SCALE"]),
+    }[kept_in]
+
+    def hook(graph):
+        return graph.update({"y": torch.tensor([int(scale())])})
+
+    for value in (2, 30):
+        monkeypatch.setenv("SCALE", str(value))
+        (tmp_path / "scale.text").write_text(str(value))
+        with h5py.File(table, "w") as file:
+            file["scale"] = np.full((), value)
+        dataset = MatGraphDataset(root, pre_transform=hook)
+        assert dataset[0].y.item() == value
+        assert store_of(root, pre_transform=hook) == dataset.processed_dir
 
 
 def test_a_hook_that_counts_its_calls_is_unchanged(root):
@@ -201,6 +230,13 @@ def test_opening_unpickles_nothing(root, monkeypatch):
 def test_a_pickled_data_set_carries_no_arrays(tmp_path):
     dataset = read(tmp_path, path_graph(5000), path_graph(5000))
     assert len(pickle.dumps(dataset)) < 5000
+    assert_same(list(pickle.loads(pickle.dumps(dataset))), list(dataset))
+
+
+def test_a_pickled_data_set_keeps_what_torch_did_not_see_written(root):
+    dataset = MatGraphDataset(root)
+    dataset._data.x.numpy()[3] = 77
+    dataset._data.y.data = torch.arange(6)
     assert_same(list(pickle.loads(pickle.dumps(dataset))), list(dataset))
 
 

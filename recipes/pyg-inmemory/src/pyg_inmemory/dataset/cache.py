@@ -15,6 +15,7 @@ from pinbook_shared.errors import InputError
 from pinbook_shared.files import PARTIAL_SUFFIX, atomic, remove
 
 from ..mat.files import RawFiles
+from .reads import mark_of
 from .store import MANIFEST_FILE, Store, stamp_of, write_manifest
 
 STORE_PREFIX = "graphs-"
@@ -72,6 +73,8 @@ def _stores(places: Sequence[Path]) -> list[Path]:
 def _is_current(store: Store, raw: RawFiles, verify: bool) -> bool:
     """Whether the raw files and the store's own are as they were. Bytes are read only in doubt."""
     manifest = store.manifest
+    if any(mark_of(path) != then for path, then in manifest["reads"].items()):
+        return False
     stamps = {"stamp": raw.stamp, "own_stamp": stamp_of(store.folder, manifest)}
     touched = {name for name, stamp in stamps.items() if manifest[name] != stamp}
     if "stamp" in touched and (

@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch_geometric.data import Data, InMemoryDataset
 
 from pinbook_shared.console import note
@@ -17,6 +16,7 @@ from .cache import build_store, find_store
 from .collated import Collated
 from .fingerprint import fingerprint
 from .processing import Hook, process
+from .reads import Reads, watched
 from .store import Store
 
 FORMAT = 2
@@ -147,9 +147,11 @@ class MatGraphDataset(InMemoryDataset):
         def write(folder: Path) -> dict[str, Any]:
             if self.log:
                 note(f"Processing {self._source}")
-            written = process(raw, self.options, self.pre_transform, self.pre_filter, folder)
+            reads: Reads = {}
+            transform, keep = watched(self.pre_transform, reads), watched(self.pre_filter, reads)
+            written = process(raw, self.options, transform, keep, folder)
             # A transform that counts or caches has changed itself by now, and is still the same.
-            return {**written, "recipes": [recipe, self._recipe()]}
+            return {**written, "recipes": [recipe, self._recipe()], "reads": reads}
 
         self._store = existing() or build_store(places, raw, write, existing)
         self.data, self.slices = copy.copy(self._store.graphs.data), dict(self._store.graphs.slices)
@@ -165,8 +167,7 @@ class MatGraphDataset(InMemoryDataset):
         data, slices = copy.copy(self._data), copy.copy(self.slices)
         for mine, original in ((data, stored.data), (slices, stored.slices)):
             for key, value in original.items():
-                untouched = isinstance(value, torch.Tensor) and value._version == 0
-                if untouched and key in (mine or ()) and mine[key] is value:
+                if key in (mine or ()) and mine[key] is value and self._store.holds(value):
                     mine[key] = ...
         return {**vars(self), "_data": data, "slices": slices}
 

@@ -9,6 +9,7 @@ import functools
 import importlib.util
 import io
 import logging
+import os
 import sys
 import threading
 import uuid
@@ -24,7 +25,9 @@ import xxhash
 
 from pinbook_shared.console import note
 
-_PLAIN = (type(None), bool, int, float, complex, str, type(...), range)
+from .reads import mark_of
+
+_PLAIN = (type(None), bool, int, float, complex, type(...), range)
 # These change as a program runs, and have no bearing on a transform's result.
 _INERT = (logging.Logger, io.IOBase, type(threading.Lock()), type(threading.RLock()))
 _CACHED_FUNCTION = type(functools.cache(len))
@@ -43,8 +46,13 @@ class _Walk:
     def __init__(self) -> None:
         # The values are kept so that no id is used twice.
         self._seen: dict[int, tuple[Any, bytes]] = {}
+        # "_" is a common name in code, and the shell sets it for each command.
+        self._variables = {name: value for name, value in os.environ.items() if name != "_"}
 
     def digest(self, value: Any) -> bytes:
+        if type(value) is str:  # It may name an environment variable, or a file that C code opens.
+            named = value, self._variables.get(value), mark_of(value)
+            return xxhash.xxh3_128_digest(ascii(named).encode())
         if type(value) in _PLAIN:
             return xxhash.xxh3_128_digest(ascii(value).encode())
         if type(value) is bytes:
@@ -62,6 +70,8 @@ class _Walk:
             return value
         if type(value) in (dict, MappingProxyType):
             return value.items()
+        if isinstance(value, Path):
+            return [str(value)]
         if isinstance(value, set | frozenset):
             return sorted(map(self.digest, value))
         if isinstance(value, torch.Tensor):

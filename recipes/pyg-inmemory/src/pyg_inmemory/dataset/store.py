@@ -46,6 +46,7 @@ class Store:
         with suppress(OSError):
             fcntl.flock(self._descriptor, fcntl.LOCK_SH)
         self.manifest: dict[str, Any] = _read_manifest(folder / MANIFEST_FILE)
+        self._mapped: dict[int, tuple[str, mmap.mmap]] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         return Store, (self.folder,)
@@ -56,6 +57,15 @@ class Store:
                 if hashlib.file_digest(file, xxhash.xxh3_128).hexdigest() != written:
                     return False
         return True
+
+    def holds(self, value: Any) -> bool:
+        """Whether one of its tensors is still as on disk. Torch does not count NumPy's writes."""
+        if not isinstance(value, torch.Tensor) or value._version:
+            return False
+        if value.data_ptr() not in self._mapped:
+            return False
+        name, pages = self._mapped[value.data_ptr()]
+        return xxhash.xxh3_128_hexdigest(pages) == self.manifest["digests"][name]
 
     @cached_property
     def graphs(self) -> Collated:
@@ -100,7 +110,9 @@ class Store:
         small_graphs = len(pages) < SMALL_GRAPH_BYTES * self.manifest["count"]
         if small_graphs and 2 * sum(self.manifest["sizes"].values()) > memory_limit():
             pages.madvise(mmap.MADV_RANDOM)
-        return torch.frombuffer(pages, dtype=dtype)
+        values = torch.frombuffer(pages, dtype=dtype)
+        self._mapped[values.data_ptr()] = name, pages
+        return values
 
 
 def stamp_of(folder: Path, manifest: dict[str, Any]) -> list[int]:

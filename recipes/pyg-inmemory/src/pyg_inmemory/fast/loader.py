@@ -195,7 +195,9 @@ def _state(dataset: Any, collater: Collater) -> tuple[list[Any], list[Any]]:
         values = [*fields.values(), *held["slices"].values()]
         objects += values
         versions += fields
-        versions += [v._version for v in values if type(v) is torch.Tensor and not v.is_inference()]
+        tensors = [value for value in values if type(value) is torch.Tensor]
+        versions += [tensor._version for tensor in tensors if not tensor.is_inference()]
+        versions += [tensor.data_ptr() for tensor in tensors if tensor.layout is torch.strided]
     return objects, [*versions, len(objects)]
 
 
