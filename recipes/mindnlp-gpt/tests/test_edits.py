@@ -5,7 +5,7 @@ from dataclasses import replace
 import mindspore
 import numpy as np
 import pytest
-from mindnlp.transformers import GPTForSequenceClassification
+from mindnlp.transformers import GPTConfig, GPTForSequenceClassification
 from mindnlp.transformers.models.gpt.modeling_gpt import MLP, Attention, Block
 from mindnlp.transformers.ms_utils import Conv1D
 from mindspore import Tensor, nn, ops
@@ -13,7 +13,7 @@ from stock_gpt import batch, largest_error, stock_model, with_gradients
 
 import mindnlp_gpt
 from mindnlp_gpt import Settings, accelerate, fast
-from mindnlp_gpt.model import classify
+from mindnlp_gpt.model import classify, read_weights
 from pinbook_shared.errors import InputError
 
 TINY = Settings(model="openai-gpt", frozen_layers=1, epochs=2, dropout=0)
@@ -149,3 +149,5 @@ def test_weights_of_another_model_are_refused(
         mindnlp_gpt.evaluate(tmp_path / "whole", local_reviews)
     with pytest.raises(InputError, match=refusal):
         mindnlp_gpt.run(settings, tmp_path / "broken", data=local_reviews, resume=True)
+    with pytest.raises(InputError, match=r"they differ in .*tokens_embed"):
+        read_weights(tmp_path / "whole/model", GPTConfig(n_embd=16, n_head=2, n_layer=1))

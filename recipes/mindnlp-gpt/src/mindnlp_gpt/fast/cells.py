@@ -24,11 +24,9 @@ def accelerate(model: Any) -> Any:
     if mindspore.get_context("device_target") != "CPU":
         return model
     make_room_for_kernels()
+    stand_ins = {Block: fast_block, GPTForSequenceClassification: fast_classifier}
     for _, cell in model.cells_and_names():
-        for kind, stand_in in (
-            (Block, fast_block),
-            (GPTForSequenceClassification, fast_classifier),
-        ):
+        for kind, stand_in in stand_ins.items():
             if has_own_methods(cell, kind):
                 cell.construct = MethodType(stand_in, cell)
     _seed_kernels(mindspore.get_seed())
