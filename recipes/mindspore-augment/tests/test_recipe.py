@@ -189,7 +189,7 @@ def test_images_swapped_for_a_while_never_reach_the_network(tmp_path, monkeypatc
 
 @pytest.mark.parametrize(
     ("images", "side", "epochs", "size"),
-    [(4, 8, 30, 64), (240, 32, 6, 64), (2400, 64, 2, 128), (50_000, 3000, 1, 224)],
+    [(4, 8, 30, 128), (240, 32, 6, 128), (2400, 96, 2, 192), (50_000, 3000, 1, 224)],
 )
 def test_auto_suits_the_number_and_size_of_the_images(images, side, epochs, size):
     assert (epochs_for(images), size_for(side)) == (epochs, size)
@@ -202,7 +202,7 @@ def test_own_data_gets_the_pretrained_network_and_keeps_its_automatic_size(tmp_p
     data = write_colours(tmp_path / "data", 4)
     record = mindspore_augment.run(None, tmp_path / "run", data=data)
     assert (record.profile, record.settings["weights"]) == ("photos", "resnet18")
-    assert (record.data["epochs"], record.data["image_size"]) == (2, 64)
+    assert (record.data["epochs"], record.data["image_size"]) == (2, 128)
     again = mindspore_augment.evaluate(tmp_path / "run", data)
     assert again["test_loss"] == pytest.approx(record.metrics["test_loss"], abs=1e-6)
 

@@ -100,7 +100,7 @@ def epochs_for(images: int) -> int:
 
 def size_for(short_side: float) -> int:
     """The network shrinks its input 32 times, so small images gain from being enlarged."""
-    return min(max(32 * round(2 * short_side / 32), 64), 224)
+    return min(max(32 * round(2 * short_side / 32), 128), 224)
 
 
 def split_parts(

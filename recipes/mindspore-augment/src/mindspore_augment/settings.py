@@ -35,7 +35,7 @@ class Settings:
     """Held out of the training images, unless the data has both validation and test parts."""
 
     image_size: Annotated[int, Meta(ge=8, le=4096)] | Literal["auto"] = 32
-    """The side of the network's input. auto takes from 64 to 224, by the images' own size."""
+    """The side of the network's input. auto takes 128 to 224, by the images' own size."""
     interpolation: Literal[
         "nearest", "box", "bilinear", "hamming", "bicubic", "lanczos", "random"
     ] = "bicubic"
