@@ -90,3 +90,12 @@ def test_added_layers_train_beside_frozen_ones(start, unedited, colours, tmp_pat
     assert {name.split(".")[0] for name in changed} == {"layer4", "fc"}
     assert not any("running" in name for name in changed)
     assert end["adam_m.first.weight"].any()
+
+
+def test_pretrained_weights_that_fit_nowhere_are_refused(start, colours, tmp_path, monkeypatch):
+    def own_network(classes, width):
+        return nn.SequentialCell(nn.Flatten(), nn.Dense(3 * 8 * 8, classes))
+
+    monkeypatch.setattr(model, "ResNet18", own_network)
+    with pytest.raises(InputError, match="no pretrained weight fits"):
+        mindspore_augment.run(PRETRAINED, tmp_path / "run", data=colours)

@@ -17,10 +17,11 @@ from pictures import by_pillow, encoded, picture, write_classes
 from PIL import ExifTags, Image, ImageOps
 
 from mindspore_augment import Settings, convert_to_mindrecord, create_imagenet_loader
-from mindspore_augment.data import find_parts, read_test_images
+from mindspore_augment.data import read_test_images
 from mindspore_augment.images.decode import FORMATS, decode, open_picture
 from mindspore_augment.images.folder import read_folder
 from mindspore_augment.images.mindrecord import read_mindrecord
+from mindspore_augment.images.parts import find_parts
 from mindspore_augment.inference import evaluation_loader
 from pinbook_shared.errors import InputError
 

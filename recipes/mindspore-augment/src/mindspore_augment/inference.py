@@ -15,11 +15,12 @@ from pinbook_shared.run import Ranks, SavedRun
 from pinbook_shared.team import ALONE, Team
 
 from . import model
-from .data import read_test_images, unpacked
+from .data import read_test_images
 from .hardware import each_answer
 from .images.collection import ImageSet
 from .images.folder import find_images
 from .images.mindrecord import find_shards, read_mindrecord
+from .images.parts import unpacked
 from .loader import create_imagenet_loader
 from .loader.dataset import ImageLoader
 from .settings import Settings

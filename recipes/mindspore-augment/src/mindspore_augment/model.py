@@ -80,6 +80,8 @@ def load_pretrained(network: nn.Cell, path: Path, frozen_stages: int) -> set[str
             parameter.set_data(Tensor(array))
             parameter.requires_grad &= not parameter.name.startswith(frozen)
             loaded.add(parameter.name)
+    if not loaded:
+        raise InputError("no pretrained weight fits the network in model.py: take --profile quick")
     return loaded
 
 
