@@ -1,7 +1,6 @@
 """Two hosts, played by two containers of pyg-inmemory's image that meet on loopback."""
 
 import json
-import os
 import socket
 import subprocess
 import sys
@@ -26,11 +25,8 @@ def pinbook(docker):
     started = []
 
     def start(command, *arguments):
-        words = [sys.executable, "-P", "-m", "pinbook", command, "pyg-inmemory", "--runtime=docker"]
-        variables = {**os.environ, "PYTHONPATH": f"{ROOT / 'cli'}:{ROOT / 'shared' / 'src'}"}
-        started.append(
-            subprocess.Popen([*words, *arguments], env=variables, stdout=subprocess.PIPE)
-        )
+        words = [sys.executable, ROOT / "pinbook", command, "pyg-inmemory", "--runtime=docker"]
+        started.append(subprocess.Popen([*words, *arguments], stdout=subprocess.PIPE))
         return started[-1]
 
     yield start
