@@ -23,6 +23,7 @@ from .channel import channel_address
 from .devices import container_problem, driver_problem
 from .project import ROOT, Environment, all_recipes, wanted_platform
 from .uv_tool import find_uv
+from .venvs import runs_on_host
 
 NEEDED_GIB = 10
 
@@ -38,7 +39,7 @@ def examine(variant: str) -> bool:
     """Print the findings. True if the runtime that `auto` would take is ready for the variant."""
     common = _report("Both runtimes", _common())
     builds = _report("Docker runtime", _engine(variant))
-    runtime = "docker" if builds else "venv"
+    runtime = "venv" if not builds and all(map(runs_on_host, _images(variant))) else "docker"
     docker = builds and _report("Containers", _containers())
     venv = _report("venv runtime", _venv(variant))
     downloads = _report("Downloads, for some recipes and profiles", _downloads(variant))
@@ -130,12 +131,15 @@ def _images(variant: str) -> list[Environment]:
 
 
 def _venv(variant: str) -> Iterator[Finding]:
+    if not all(map(runs_on_host, _images(variant))):
+        yield Finding(f"Linux on {wanted_platform()}", "this machine is another", "Use Docker.")
+        return
     for version in sorted({image.python for image in _images(variant)}):
         problem = None if pythons.is_installed(version) else _python_problem(version)
         if problem and (python := pythons.hosts_python(version)):
             yield Finding(f"Python {version}: {python}, not the pinned one ({problem})", None, "")
         else:
-            yield Finding(f"Python {version}", problem, f"{pythons.MIRROR_ADVICE}.")
+            yield Finding(f"Python {version}", problem, f"{pythons.advice(version)}.")
 
 
 def _python_problem(version: str) -> str | None:

@@ -62,7 +62,7 @@ def engine_problem() -> EngineProblem | None:
     if answer.returncode:
         return EngineProblem(f"no Docker engine answers ({_first_line(answer)})", answers=False)
     # Whether as the `docker` command or behind Docker's own client, it has no bake.
-    if "podman" in answer.stdout.lower():
+    if "podman" in (answer.stdout + answer.stderr).lower():
         return EngineProblem("the engine is Podman, which cannot build these images", answers=True)
     version = re.search(
         r"^Server.*?Version: +v?((\d+)\S*)", answer.stdout, re.DOTALL | re.MULTILINE
@@ -92,6 +92,8 @@ def buildx_problem() -> str | None:
     answer = ask("buildx", "version")
     if answer.returncode:
         return "it is not installed"
+    if answer.stdout.startswith("buildah"):
+        return "Podman's buildah stands in its place"
     version = re.search(r" v?(\d+)\.(\d+)", answer.stdout)
     # A build that does not know its version says 0.0.
     is_old = version and (0, 0) < (int(version[1]), int(version[2])) < (0, 19)

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -51,10 +51,9 @@ def ensure_image(environment: Environment) -> BuiltImage:
 
 def current_image(environment: Environment) -> BuiltImage | None:
     """The engine's image, if it is what this source and these settings would give."""
-    stamp = _stamp(environment.name)
-    if not stamp.exists():
+    image = last_image(environment)
+    if image is None:
         return None
-    image = msgspec.json.decode(stamp.read_bytes(), type=BuiltImage)
     base = image_inputs.base_settings(environment)
     # A bundle brings its base with it, so the far machine need not name that one.
     has_base = image.base == base or (image.bundled and base.items() <= image.base.items())
@@ -62,11 +61,17 @@ def current_image(environment: Environment) -> BuiltImage | None:
     return image if is_fresh and image.id == engine.image_id(environment.image) else None
 
 
+def last_image(environment: Environment) -> BuiltImage | None:
+    """The image that this machine last had, from whatever source."""
+    stamp = _stamp(environment.name)
+    return msgspec.json.decode(stamp.read_bytes(), type=BuiltImage) if stamp.exists() else None
+
+
 def obstacle(environment: Environment) -> str | None:
-    """Why this machine cannot get an image that it has never had."""
-    if _stamp(environment.name).exists():
-        return None
+    """Why this machine cannot get an image of a source that it has not had before."""
     inputs = image_inputs.checksum(environment)
+    if (image := last_image(environment)) and image.inputs == inputs:
+        return None
     if releases.pull(environment, inputs):
         _record(environment, inputs)
         return None
@@ -93,10 +98,12 @@ def base_of(environment: Environment) -> str | None:
 
 def base_problem(base: str, environment: Environment) -> str | None:
     """A failure is kept for a while, since a blocked registry makes every question wait."""
-    _failure(base).unlink(missing_ok=True)
-    if problem := engine.pull_problem(base, environment.platform):
-        _failure(base).parent.mkdir(parents=True, exist_ok=True)
-        _failure(base).write_text(problem)
+    problem = engine.pull_problem(base, environment.platform)
+    with suppress(OSError):  # With a read-only cache, the registry is asked each time.
+        _failure(base).unlink(missing_ok=True)
+        if problem:
+            _failure(base).parent.mkdir(parents=True, exist_ok=True)
+            _failure(base).write_text(problem)
     return problem
 
 

@@ -20,7 +20,6 @@ from .uv_tool import find_uv
 
 LIBRARIES = ["libgomp", "libstdcxx"]
 MINORS = {"amd64": range(6, 15), "arm64": range(9, 15)}
-MIRROR_ADVICE = "Set CONDA_CHANNEL_ALIAS to a mirror of conda's channels: see docs/mirrors.md"
 
 
 def pinned_versions(platform: str) -> list[str]:
@@ -32,9 +31,19 @@ def python_lock(version: str, platform: str | None = None) -> Path:
     return COMMAND_LOCK.parent / "python" / f"{version}{ending}"
 
 
+def is_pinned(version: str) -> bool:
+    return sys.platform == "linux" and python_lock(version).exists()
+
+
+def advice(version: str) -> str:
+    if is_pinned(version):
+        return "Set CONDA_CHANNEL_ALIAS to a mirror of conda's channels: see docs/mirrors.md"
+    return f"Install Python {version}, so that python{version} is on PATH"
+
+
 def pinned_files(version: str) -> dict[str, str]:
     """Each package's checksum, by its path in the channel."""
-    if sys.platform != "linux" or not python_lock(version).exists():
+    if not is_pinned(version):
         raise InputError("pinbook has none for this kind of machine")
     lines = python_lock(version).read_text().splitlines()
     return dict(line.split() for line in lines if not line.startswith("#"))
@@ -48,7 +57,7 @@ def python_folder(version: str) -> Path:
 
 
 def is_installed(version: str) -> bool:
-    return python_lock(version).exists() and (python_folder(version) / INSTALLED_LOCK).exists()
+    return is_pinned(version) and (python_folder(version) / INSTALLED_LOCK).exists()
 
 
 def fetch_packages(version: str) -> list[Path]:
@@ -73,7 +82,7 @@ def find_python(version: str) -> str:
         if python := hosts_python(version):
             note(f"Taking {python}, since the pinned Python cannot be had: {cause}.")
             return python
-        raise InstallError(f"Python {version} cannot be had: {cause}. {MIRROR_ADVICE}") from None
+        raise InstallError(f"Python {version} cannot be had: {cause}. {advice(version)}") from None
     return str(python_folder(version) / "bin" / "python")
 
 

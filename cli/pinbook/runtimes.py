@@ -9,13 +9,14 @@ from pinbook_shared.manifest import DEFAULT_VARIANT
 from .containers import DockerRuntime
 from .devices import ChosenCards, choose_cards
 from .engine import engine_problem
-from .images import obstacle
+from .images import last_image, obstacle
 from .locks import require_fresh
 from .place import Place
 from .project import Environment
-from .venvs import VenvRuntime
+from .venvs import VenvRuntime, runs_on_host
 
 Runtime = DockerRuntime | VenvRuntime
+UNCONFINED = "outside a container, where it can reach all your files"
 
 
 def require_engine() -> None:
@@ -29,21 +30,24 @@ def choose_runtime(wanted: str, environment: Environment) -> str:
     has_no_image = script is not None and script.base is None
     if has_no_image and wanted == "docker":
         raise InputError("recipe.toml names no `base` for the script's Python. Use --runtime venv")
-    if has_no_image or wanted == "venv":
+    if wanted == "venv":
         return "venv"
-    if wanted == "docker":
+    if wanted == "docker" or not (has_no_image or runs_on_host(environment)):
         require_engine()
         return "docker"
-    problem = engine_problem()
-    if problem and not problem.answers:
+    problem = None if has_no_image else engine_problem()
+    # A script that had a container here keeps it, also while the engine is stopped or busy.
+    is_absent = problem and not problem.answers and not (script and last_image(environment))
+    if has_no_image or is_absent:
+        if script:
+            note(f"The script runs {UNCONFINED}.")
         return "venv"
     cause = problem or obstacle(environment)
     if cause is None:
         return "docker"
     if script:  # The user may count on the container to confine a stranger's code.
         raise InputError(
-            f"{cause}. See `pinbook doctor`. With `--runtime venv` the script runs outside a "
-            "container, where it can reach all your files"
+            f"{cause}. See `pinbook doctor`. With `--runtime venv` the script runs {UNCONFINED}"
         )
     note(f"Going on without Docker: {cause}. `pinbook doctor` looks again.")
     return "venv"

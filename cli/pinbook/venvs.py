@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import install
@@ -65,11 +66,15 @@ def activated(venvs: Sequence[Path], sources: Sequence[Path]) -> dict[str, str]:
     return variables
 
 
+def runs_on_host(environment: Environment) -> bool:
+    return (sys.platform, host_platform()) == ("linux", environment.platform)
+
+
 class VenvRuntime:
     listen_address = "127.0.0.1"
 
     def __init__(self, environment: Environment, cards: ChosenCards | None) -> None:
-        if (sys.platform, host_platform()) != ("linux", environment.platform):
+        if not runs_on_host(environment):
             raise InputError(
                 f"{environment.name} is locked for Linux on {environment.platform}, "
                 "so on this machine it needs the Docker runtime"
@@ -102,7 +107,8 @@ class VenvRuntime:
         if self.environment.variant == "cuda":
             # As in the image. For a card newer than the framework, the driver compiles kernels.
             kernels = cache_dir("derived", "kernels", "cuda")
-            kernels.mkdir(parents=True, exist_ok=True)
+            with suppress(OSError):  # With a read-only cache, it just compiles again.
+                kernels.mkdir(parents=True, exist_ok=True)
             variables.setdefault("CUDA_CACHE_PATH", str(kernels))
             variables.setdefault("CUDA_CACHE_MAXSIZE", str(4 << 30))
         variables.update(PINBOOK_RECIPE=recipe.name, PINBOOK_VARIANT=self.environment.variant)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pinbook import doctor, images
+from pinbook import doctor, image_inputs, images
 from pinbook.project import ROOT, RecipeFolder
 from pinbook.runtimes import choose_runtime
 from pinbook_shared.errors import InputError
@@ -31,6 +31,9 @@ UNFIT = [
     (BLOCKED, r"base image hub/python:3 cannot be pulled \(i/o timeout\)"),
     ({"version": r"Client:  Podman Engine\nVersion:  4.3.1\n"}, "Podman"),
     ({"version": r"Client:\n Version: 28.2.2\nServer: linux/amd64\n Podman Engine:\n"}, "Podman"),
+    # Podman 3 does not name itself. Its shim does, unless it is told to be quiet.
+    ({"version": r"Version: 3.4.4\n'; echo >&2 'Emulate Docker CLI using podman."}, "Podman"),
+    ({"version": r"Version: 3.4.4\n", "buildx": "echo buildah 1.23.1"}, "Podman's buildah"),
     ({"version": DOCKER.format("18.09.0")}, "Docker 18.09.0, and 23 or newer"),
     ({"buildx": "exit 1"}, "buildx, and it is not installed"),
 ]
@@ -91,5 +94,38 @@ def test_a_blocked_registry_is_waited_for_once_until_doctor_looks_again(client, 
 
 def test_an_image_from_a_bundle_needs_neither_buildx_nor_a_registry(client):
     client(buildx="exit 1", **BLOCKED)
-    images.remember("toy-mean-cpu", images.BuiltImage("", "", bundled=True))
-    assert choose_runtime("auto", toy()) == "docker"
+    environment = toy()
+    inputs = image_inputs.checksum(environment)
+    images.remember("toy-mean-cpu", images.BuiltImage(inputs, "", bundled=True))
+    assert choose_runtime("auto", environment) == "docker"
+
+
+def test_an_image_of_older_source_does_not_hide_a_blocked_registry(client):
+    client(**BLOCKED)
+    images.remember("toy-mean-cpu", images.BuiltImage("older", ""))
+    assert choose_runtime("auto", toy()) == "venv"
+
+
+def test_a_script_that_had_a_container_waits_for_the_engine(client, capsys):
+    script = toy(SCRIPT)
+    assert choose_runtime("auto", script) == "venv"
+    assert "outside a container" in capsys.readouterr().err
+    images.remember("toy-mean-cpu", images.BuiltImage("older", ""))
+    with pytest.raises(InputError, match=r"no Docker engine answers.*--runtime venv"):
+        choose_runtime("auto", script)
+
+
+def test_a_mac_is_not_sent_to_the_venv(client, monkeypatch):
+    monkeypatch.setattr("sys.platform", "darwin")
+    environment = toy()
+    with pytest.raises(InputError, match="no Docker engine answers"):
+        choose_runtime("auto", environment)
+    client(**BLOCKED)
+    assert choose_runtime("auto", environment) == "docker"
+    assert [finding.remedy for finding in doctor._venv("cpu")] == ["Use Docker."]
+
+
+def test_a_cache_that_cannot_be_written_to_does_not_stop_the_choice(client):
+    client(**BLOCKED)
+    Path("cache").touch()
+    assert choose_runtime("auto", toy()) == "venv"

@@ -76,6 +76,11 @@ def test_a_channel_out_of_reach_is_named_without_its_password(new_machine):
     assert "hunter2" not in str(raised.value)
 
 
+def test_a_mirror_is_not_advised_for_a_python_that_is_not_pinned(new_machine):
+    with pytest.raises(InstallError, match=r"Install Python 3\.5, so that"):
+        new_machine()("3.5")
+
+
 def test_the_machines_python_stands_in_where_the_channel_is_out_of_reach(
     new_machine, monkeypatch, capsys
 ):
