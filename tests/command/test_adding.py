@@ -128,3 +128,14 @@ def test_a_container_with_no_network_gets_no_address_of_an_index(project, docker
     ran = project("exec", "toy-mean", "--runtime", docker, "env", variables=variables)
     assert "PINBOOK_RECIPE=" in ran.stdout
     assert "hunter2" not in ran.stdout
+
+
+def test_a_recipes_own_sitecustomize_still_runs(project):
+    file = project.recipe / "src" / "sitecustomize.py"
+    file.write_text("import sys; sys.was_customized = True")
+    code = "import sys; print(sys.was_customized)"
+    try:
+        ran = project("exec", "toy-mean", "--runtime=venv", "--", "python", "-c", code)
+    finally:
+        file.unlink()
+    assert ran.stdout == "True\n"
