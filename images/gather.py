@@ -25,12 +25,14 @@ def source_files(project: Path, recipe: Path) -> dict[Path, Path]:
         place / file.relative_to(folder): file
         for folder, part, place in parts
         for file in files_under(folder / part)
-        if not _is_ignored(file.relative_to(folder))
+        if not is_ignored(file.relative_to(folder))
     } | {Path("entrypoint.py"): project / "images" / "entrypoint.py"}
 
 
-def _is_ignored(name: Path) -> bool:
-    """As .dockerignore has it."""
+def is_ignored(name: Path) -> bool:
+    """As .dockerignore has it. A .gitkeep holds an empty folder that a script writes in."""
+    if name.match(".gitkeep") and name.parts[0] == SCRIPT_FOLDER:
+        return False
     return any(part == "runs" or part.startswith(".") for part in name.parts)
 
 

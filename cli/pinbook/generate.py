@@ -26,7 +26,9 @@ env_list = {[recipes]default}
 pass_env = *
 
 """
-OWN_DOCKERIGNORE = "*\n!locks\n!recipe.toml\n!script\n!src\n**/.*\n**/__pycache__\n**/runs\n"
+OWN_DOCKERIGNORE = (
+    "*\n!locks\n!recipe.toml\n!script\n!src\n**/.*\n**/__pycache__\n**/runs\n!script/**/.gitkeep\n"
+)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from urllib.parse import unquote
 import pytest
 from click.testing import CliRunner
 
+from gather import gather
 from pinbook.main import pinbook
 from pinbook.project import ROOT, RecipeFolder, all_recipes
 
@@ -47,6 +48,14 @@ def test_runs_and_data_beside_the_original_stay_behind(toy):
         (toy / name).write_text("private")
     assert new("my-mean", "--like", "toy-mean").exit_code == 0
     assert not [x for x in Path("my-mean").rglob("*") if x.is_file() and x.read_text() == "private"]
+
+
+def test_a_scripts_empty_folder_reaches_a_copy_and_its_image(toy):
+    (toy / "script" / "plots").mkdir(parents=True)
+    (toy / "script" / "plots" / ".gitkeep").touch()
+    assert new("my-mean", "--like", "toy-mean").exit_code == 0
+    gather(ROOT, Path("my-mean"), Path("image"))
+    assert Path("image/recipes/my-mean/script/plots").is_dir()
 
 
 @pytest.mark.parametrize(

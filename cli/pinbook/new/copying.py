@@ -7,6 +7,7 @@ import symtable
 from pathlib import Path
 from urllib.parse import quote
 
+from gather import is_ignored
 from pinbook_shared.errors import InputError
 from pinbook_shared.files import files_under
 from pinbook_shared.manifest import SCRIPT_FOLDER
@@ -31,7 +32,7 @@ def copy_recipe(original: RecipeFolder, place: Path, draft: Path) -> None:
         )
     for file in (x for part in PARTS for top in original.path.glob(part) for x in files_under(top)):
         name = file.relative_to(original.path)
-        if any(part == "runs" or part.startswith(".") for part in name.parts):
+        if is_ignored(name):
             continue
         copy = draft.joinpath(*(new if part == old else part for part in name.parts))
         copy.parent.mkdir(parents=True, exist_ok=True)
