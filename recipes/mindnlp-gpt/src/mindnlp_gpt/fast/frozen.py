@@ -92,5 +92,5 @@ def frozen_layers_computed_once(
         stored.file = folder / STATES_FILE
         model.stored_states = stored
     yield
-    vars(model).pop("stored_states", None)
+    model.stored_states = None
     remove(home)
