@@ -14,6 +14,7 @@ def test_the_data_is_shown_and_is_sorted_by_label(lesson):
     assert labels == sorted(labels)
     assert sum(labels) / len(labels) == pytest.approx(0.5, abs=0.02)
     assert len(lesson.pictures("look")) == 1
+    assert "<br />" in lesson.text("look")
     assert lesson.value("len(set(rows) & set(rows_of(reviews['test'])))") == 0
 
 
@@ -30,6 +31,7 @@ def test_only_the_tutorials_split_leaks(lesson):
 
 
 def test_only_a_full_buffer_mixes_the_labels(lesson):
+    assert 0.3 < lesson.value("np.mean([label for _, label in one[:200]])") < 0.7
     small, full = lesson.value("list(shares.values())")
     assert (sum(small[:20]), min(small[-20:])) == (0, pytest.approx(1, abs=0.07))
     assert sum(full[:20]) / 20 == pytest.approx(0.5, abs=0.1)

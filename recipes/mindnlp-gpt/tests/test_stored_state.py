@@ -11,6 +11,7 @@ import mindnlp_gpt
 from mindnlp_gpt import Settings, training
 from mindnlp_gpt.fast import cells, frozen
 from mindnlp_gpt.inference import metrics
+from mindnlp_gpt.model import freeze, lower_cells
 from pinbook_shared.errors import InputError
 
 # An epoch is five steps.
@@ -59,6 +60,30 @@ def test_stored_states_are_not_used_once_their_layers_have_dropout(
 ):
     monkeypatch.setattr(training, "set_training", lambda model, frozen: model.set_train(True))
     test_stored_states_change_no_result(local_reviews, tmp_path, monkeypatch)
+
+
+def test_stored_states_are_not_used_once_the_embeddings_are_trained(
+    local_reviews, tmp_path, monkeypatch
+):
+    # As an edit to the file would, this reaches every module that has imported the function.
+    blocks_only = (lambda model, layers: list(model.transformer.h)[:layers]).__code__
+    monkeypatch.setattr(lower_cells, "__code__", blocks_only)
+    test_stored_states_change_no_result(local_reviews, tmp_path, monkeypatch)
+
+
+def test_a_lower_weight_that_is_trained_after_all_is_in_the_checkpoints(
+    interrupted, local_reviews, tmp_path, monkeypatch
+):
+    def all_but_a_norm(model, layers):
+        freeze(model, layers)
+        model.transformer.h[0].ln_1.weight.requires_grad = True
+
+    monkeypatch.setattr(training, "freeze", all_but_a_norm)
+    settings, broken = replace(LAPTOP, epochs=1), tmp_path / "broken"
+    unbroken = mindnlp_gpt.run(settings, tmp_path / "unbroken", data=local_reviews)
+    interrupted(4, settings, broken, data=local_reviews)
+    resumed = mindnlp_gpt.run(settings, broken, data=local_reviews, resume=True)
+    assert resumed.weights == unbroken.weights
 
 
 @pytest.mark.parametrize(("schedule", "damaged"), [("constant", False), ("triangle", True)])

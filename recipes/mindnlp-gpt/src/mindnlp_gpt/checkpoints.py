@@ -33,7 +33,7 @@ class Keeper:
     ) -> None:
         self._run, self._team = run, team
         cells = lower_cells(model, frozen_layers)
-        frozen = {id(each) for cell in cells for each in cell.get_parameters()}
+        frozen = {id(each) for cell in cells for each in cell.untrainable_params()}
         self._weights = {name: x for name, x in model.parameters_and_names() if id(x) not in frozen}
         self._best: Arrays = {}
         self._scores: dict[str, float] = {}

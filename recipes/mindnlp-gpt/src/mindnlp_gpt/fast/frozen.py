@@ -12,7 +12,7 @@ from pinbook_shared.files import atomic, is_whole, remove, seal
 from pinbook_shared.run import Run
 
 from ..batches import Examples, by_length
-from ..model import Classifier, lower_cells
+from ..model import Classifier
 from ..settings import Settings
 from .cells import embed, transform
 from .stock import has_stand_in, is_stock_classifier
@@ -49,9 +49,11 @@ class StoredStates:
     def find(self, ids: np.ndarray, lengths: np.ndarray) -> Tensor | None:
         """None for other texts, and once the layers are trained or have dropout again."""
         keys = [text[:length].tobytes() for text, length in zip(ids, lengths, strict=True)]
-        cells = lower_cells(self.model, self.layers)
-        if any(cell.training or cell.trainable_params() for cell in cells):
-            return None
+        gpt = self.model.transformer
+        # Not model.py's list: that says what to freeze, and this says what the states replace.
+        for top in (gpt.tokens_embed, gpt.positions_embed, gpt.drop, *list(gpt.h)[: self.layers]):
+            if top.trainable_params() or any(cell.training for _, cell in top.cells_and_names()):
+                return None
         if not all(key in self.offsets for key in keys):
             return None
         width = self.model.config.n_embd
