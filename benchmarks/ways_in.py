@@ -96,7 +96,9 @@ def through(way: str, recipe: str, action: str, *paths: str) -> str:
         mounts = ["-v", f"{Path.cwd()}:/out", "-v", f"{cache_dir('derived')}:/cache/derived"]
         docker = ["docker", "run", "--rm", "--pull=never", "--network=none", *mounts]
         return timed([*docker, f"pinbook/{recipe}:cpu", *arguments])
-    return timed([PINBOOK, *arguments, *[recipe] * (action == "run"), f"--runtime={way}"])
+    if action == "run":
+        arguments.append(recipe)
+    return timed([PINBOOK, *arguments, f"--runtime={way}"])
 
 
 def generate(recipe: str, count: int) -> str:

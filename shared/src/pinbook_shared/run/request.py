@@ -112,7 +112,8 @@ def make_run_folder(out: Path | None, recipe: str) -> tuple[Path, list[Path]]:
     """Make `out`, or a new runs/RECIPE/TIMESTAMP. Also returns the folders made, deepest first."""
     stamp = datetime.now().strftime("%Y%m%d-%H%M%S")
     for attempt in itertools.count(1):
-        folder = absolute(out or Path("runs", recipe, stamp + f"-{attempt}" * (attempt > 1)))
+        name = f"{stamp}-{attempt}" if attempt > 1 else stamp
+        folder = absolute(out or Path("runs", recipe, name))
         made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
         try:
             folder.mkdir(parents=True, exist_ok=out is not None)

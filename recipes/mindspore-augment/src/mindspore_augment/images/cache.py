@@ -113,7 +113,7 @@ def _home(images: ImageSet) -> str:
 
 
 def _listing(images: ImageSet) -> bytes:
-    digest = hashlib.sha256(_FORMAT + b", upright" * images.upright)
+    digest = hashlib.sha256(_FORMAT + b", upright" if images.upright else _FORMAT)
     for file in images.files:
         digest.update(os.fsencode(file) + b"\0")
     if images.spans is not None:
