@@ -204,11 +204,12 @@ def test_data_that_the_script_would_not_open_is_refused(wrap):
 
 
 def test_your_folders_are_not_mixed_with_the_scripts(wrap):
-    recipe = wrap("import os; print(os.listdir('train'))", {"train/cats/1.jpg": "theirs"})
+    code = "import os; print(os.listdir('train'), open('train/owls/1.jpg').read())"
+    recipe = wrap(code, {"train/cats/1.jpg": "theirs"})
     Path("mine/train/owls").mkdir(parents=True)
     Path("mine/train/owls/1.jpg").write_text("mine")
     recipe.run(workdir=OUT, data="mine")
-    assert printed() == "['owls']\n"
+    assert printed() == "['owls'] mine\n"
 
 
 def test_your_data_may_be_named_in_its_arguments(wrap):
