@@ -74,7 +74,7 @@ def test_a_matching_release_is_pulled_once_and_nothing_is_built(user, released, 
 
 def test_edited_source_is_built_and_a_new_release_replaces_the_record(user, registry):
     before = record(user.root)
-    (user.recipe / "README.md").write_text("Edited.\n")
+    (user.recipe / "src" / "toy_mean" / "added.py").write_text("EDITED = True\n")
     entered = user(*ENTER)
     assert "Building" in entered.stderr
     assert "Pulling" not in entered.stderr
