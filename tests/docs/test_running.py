@@ -27,6 +27,7 @@ LEFT_OUT = {
     "it names a mirror of the reader's": r"^export |--runtime venv$",
     "it is a test itself": r"\btox |pinbook (test|dev|reproduce)\b|kill_points|buildx bake",
     "the recipe's suite runs it": r"--nproc|^\./pinbook run (?!paddle)[\w-]+ *(#|$)",
+    "Paddle's page opens a lesson, and each has its own suite": r"pinbook notebook (?!paddle)\w",
     "it may ask outside hosts": r"pinbook (bench|doctor|drift|new|prove)\b|ways_in",
     "it would remove what other tests use": r"pinbook clean \w",
     "tests/new makes its recipe": r"\b(boston|my-line)\b",
@@ -119,7 +120,8 @@ def downloads(example):
     if "recipe" not in options:
         return []
     manifest = find_recipe(options["recipe"]).manifest
-    return manifest.sources_needed(options.get("profile", "quick"), {}, "data" in options)
+    usual = manifest.profile_for_data if "data" in options else "quick"
+    return manifest.sources_needed(options.get("profile", usual), {}, "data" in options)
 
 
 def is_mirrored(source):
