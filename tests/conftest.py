@@ -14,6 +14,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from pinbook.locks import ask_uv
+
 
 def wheel(name, version, files, requires=(), python=">=3"):
     info = f"{name}-{version}.dist-info"
@@ -42,6 +44,7 @@ class Index(ThreadingHTTPServer):
         return self.add(name, *wheel(name, version, files, requires, python), day, python)
 
     def add(self, name, file, content, day, python=">=3"):
+        ask_uv.cache_clear()
         self.files[file] = content
         entry = {
             "size": len(content),
@@ -54,11 +57,13 @@ class Index(ThreadingHTTPServer):
         return file
 
     def yank(self, file):
+        ask_uv.cache_clear()
         for entry, _ in self.listings[file.partition("-")[0]]:
             entry["yanked"] = entry["filename"] == file
 
     def spoil(self, file):
         """It resolves as before, and fails its checksum when it is installed."""
+        ask_uv.cache_clear()
         for entry, _ in self.listings[file.partition("-")[0]]:
             if entry["filename"] == file:
                 entry["hashes"] = {"sha256": "0" * 64}
@@ -104,6 +109,7 @@ def index(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
+    ask_uv.cache_clear()
 
 
 @pytest.fixture

@@ -309,22 +309,21 @@ def _compile(inputs: LockInputs, python: str, uv_options: Sequence[str]) -> str:
     # Only a lock that names a maker's page may see the wheel folder, or it could differ by machine.
     if "wheel_pages" in inputs.install:
         command += wheel_options(inputs.install["wheel_pages"])
+    lists = {"excludes": inputs.exclude, "overrides": inputs.override, "constraints": constraints}
+    files = {name: "\n".join(lines) for name, lines in lists.items() if lines}
+    command += [f"--{name}={name}" for name in files]
+    files["requirements.in"] = "\n".join(inputs.requirements)
+    return ask_uv((*command, *uv_options), tuple(files.items()))
+
+
+@cache
+def ask_uv(command: tuple[str, ...], files: tuple[tuple[str, str], ...]) -> str:
+    """Remembered, since `new` needs one answer to choose releases, to try them and to lock them."""
     with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "requirements.in").write_text("\n".join(inputs.requirements))
-        for option, lines in [
-            ("excludes", inputs.exclude),
-            ("overrides", inputs.override),
-            ("constraints", constraints),
-        ]:
-            if lines:
-                Path(scratch, option).write_text("\n".join(lines))
-                command.append(f"--{option}={option}")
+        for name, text in files:
+            Path(scratch, name).write_text(text)
         resolved = subprocess.run(
-            [*command, *uv_options],
-            cwd=scratch,
-            env=uv_environment(),
-            capture_output=True,
-            text=True,
+            command, cwd=scratch, env=uv_environment(), capture_output=True, text=True
         )
     if not resolved.returncode:
         return resolved.stdout

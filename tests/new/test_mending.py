@@ -64,6 +64,25 @@ def test_what_cannot_be_mended_is_named_and_not_called_made(releases, script):
     assert locked() == ["seaborn==1.0"]
 
 
+def test_a_faulty_page_gets_sure_cures_and_leaves_the_search_to_repair(releases, script):
+    releases.release("seaborn", "1.0", "2022-01-01", "import six\nold = 1")
+    releases.release("seaborn", "2.0", "2023-12-01", "import six")
+    releases.release("six", "1", "2020-01-01")
+    script("```python\nimport seaborn as sns\nsns.old\nself.size = 1\n```\n", "post.md")
+    arguments = ["new", "mine", "--from", "post.md", "--as-of", str(DAY), "--without", "ipykernel"]
+    result = CliRunner().invoke(pinbook, arguments)
+    assert (result.exit_code, locked()) == (1, ["seaborn==2.0", "six==1"])
+    assert "Correct it there, then run `pinbook repair mine`" in result.stderr
+    assert "No package or release" not in result.stderr
+
+
+def test_a_release_from_long_before_the_day_is_first_moved_forward(releases, script):
+    for version, day in [("0.9", "2019-01-01"), ("1.0", "2020-01-01"), ("2.0", "2024-06-01")]:
+        releases.release("seaborn", version, day, "" if version == "1.0" else "wanted = 1")
+    script("import seaborn as sns\nsns.wanted")
+    assert (new().exit_code, locked()) == (0, ["seaborn==2.0"])
+
+
 def test_a_release_whose_build_tools_clash_is_only_one_failed_try(releases, monkeypatch):
     said = (
         "no install\nFailed to download and build `a==1`\n  cause: Failed to resolve requirements"

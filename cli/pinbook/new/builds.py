@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 
 import requests
@@ -68,7 +69,8 @@ def has_cuda(script: Script, versions: dict[str, str]) -> bool:
 def download_size(script: Script) -> int:
     """In bytes, of the cpu variant, where the index says. What is in a cache is counted too."""
     inputs = locks.script_inputs(script, _platform())
-    listing = locks.resolve(inputs, "--format=pylock.toml")
+    inputs = replace(inputs, requirements=locks.PIN.findall(locks.resolve(inputs)))
+    listing = locks.resolve(inputs, "--format=pylock.toml", "--no-deps")
     files = (
         x.get("wheels") or [x.get("sdist", {})] for x in tomllib.loads(listing).get("packages", [])
     )

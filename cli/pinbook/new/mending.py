@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from packaging.requirements import Requirement
@@ -21,7 +21,7 @@ from .index import Release, releases_of
 from .needs import family, name_of, symptoms_in
 from .packages import guess, top_module
 from .proving import INSTALLED, UNBUILT, UNRESOLVED, Outcome, Problem
-from .settling import Plan, Wish, settle
+from .settling import YEAR, Plan, Wish, settle
 
 MAX_TRIES = 14
 # For a line that a run may never come to.
@@ -53,6 +53,7 @@ class Search:
     check: Callable[[Plan], Outcome]
     accepts_guess: Callable[[str], bool]
     tries: int = 0
+    tries_other_releases: bool = True
     moved_bytes: int = 0
     _seen: dict[str, Try] = field(default_factory=dict)
 
@@ -155,16 +156,19 @@ class Search:
         if best.plan is None or best.outcome.stage < INSTALLED:
             yield from _ideas_to_install(wish, problem.text)
             return
+        if not self.tries_other_releases:
+            return
         suspects = _suspects(problem, best.plan.versions)[:MAX_SUSPECTS]
         if suspects and wish.hints:
             yield _without_hints(wish).changed(NO_HINTS)
         why = problem.cause.partition("\n")[0][:160]
         movable = [name for name in suspects if name not in wish.kept]
-        for number, (step, name) in enumerate(itertools.product(STEPS, movable)):
+        for number, (turn, name) in enumerate(itertools.product(range(len(STEPS)), movable)):
             if number == 2 * len(movable) and wish.authors_python and wish.pythons[1:]:
                 other = replace(wish, pythons=wish.pythons[1:], authors_python=None)
                 yield other.changed(f"Python {other.pythons[0]}, for {why}")
-            release = _series_away(name, Version(best.plan.versions[name]), step, wish)
+            version = Version(best.plan.versions[name])
+            release = _series_away(name, version, _steps(name, version, wish)[turn], wish)
             if release and self.moved_bytes + release.size <= MAX_MOVED_BYTES:
                 self.moved_bytes += release.size
                 pin = f"{name}=={release.version}"
@@ -230,6 +234,12 @@ def _suspects(problem: Problem, versions: dict[str, str]) -> list[str]:
     locked = {family(name): name for name in versions}
     families = (family(import_map().get(module) or canonicalize_name(module)) for module in modules)
     return list(dict.fromkeys(locked[name] for name in families if name in locked))
+
+
+def _steps(name: str, version: Version, wish: Wish) -> Sequence[int]:
+    """A release from long before the day is more likely too old than too new."""
+    own = min((x.day for x in releases_of(name) if x.version == version), default=wish.day)
+    return sorted(STEPS, key=lambda step: step < 0) if wish.day - own > YEAR else STEPS
 
 
 def _series_away(name: str, version: Version, step: int, wish: Wish) -> Release | None:

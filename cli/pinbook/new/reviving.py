@@ -54,6 +54,7 @@ from .uses import Use
 
 MAX_FILES_SHOWN = 10
 LARGE_DOWNLOAD = 1_000_000_000
+NOT_MENDED = "\nNo package or release that was tried mends that."
 CUDA_VARIANT = '\n[variants.cuda]\npython = "3.11"\n'
 ON_A_CARD = """
 ## On a card
@@ -74,21 +75,23 @@ def revive(place: Path, file: Path, as_of: date | None, **options: Any) -> None:
     if not is_page(file):
         _wrap(place, file, tutorial, day, **options)
         return
+    advice = ""
     with tempfile.TemporaryDirectory() as scratch:
         notebook = write_notebook(file, Path(scratch))
         if fault := first_fault(read_as_notebook(notebook)):
             note(printable(f"The page has a fault in {fault}"))
         try:
-            _wrap(place, notebook, tutorial, day, **options)
+            _wrap(place, notebook, tutorial, day, is_faulty=bool(fault), **options)
         except RunFailed as error:
             if not fault:
                 raise
-            note(str(error))
+            note(str(error).partition(NOT_MENDED)[0])
+            advice = f", then run `pinbook repair {place.name}`"
     if fault:
         script = RecipeFolder(place).manifest.script
         assert script
         copy = place / script.file
-        raise RunFailed(printable(f"{os.path.relpath(copy)}, {fault}\nCorrect it there"))
+        raise RunFailed(printable(f"{os.path.relpath(copy)}, {fault}\nCorrect it there{advice}"))
 
 
 def _wrap(
@@ -102,6 +105,7 @@ def _wrap(
     removed: Sequence[str],
     online: bool,
     yes: bool,
+    is_faulty: bool = False,
 ) -> None:
     pythons = [python] if python else _pythons(tutorial, day)
     companions = companions_of(tutorial, file)
@@ -136,7 +140,8 @@ def _wrap(
         ipython=tutorial.needs_ipython and not is_notebook(file),
         online=online,
     )
-    plan, problems = _search(place.name, _wish(script, pythons, tutorial, packages), tutorial, yes)
+    wish = _wish(script, pythons, tutorial, packages)
+    plan, problems = _search(place.name, wish, tutorial, yes, is_faulty)
     is_for_cards = has_cuda(plan.script, plan.versions)
     values |= {
         "script": script_table(plan.script),
@@ -203,7 +208,10 @@ def _wish(script: Script, pythons: list[str], tutorial: Tutorial, packages: Pack
     )
 
 
-def _search(name: str, wish: Wish, tutorial: Tutorial, yes: bool) -> tuple[Plan, Sequence[Problem]]:
+def _search(
+    name: str, wish: Wish, tutorial: Tutorial, yes: bool, is_faulty: bool
+) -> tuple[Plan, Sequence[Problem]]:
+    """No release makes a faulty page run, so its search waits until it is corrected."""
     largest = 0
 
     def check(plan: Plan) -> Outcome:
@@ -217,7 +225,7 @@ def _search(name: str, wish: Wish, tutorial: Tutorial, yes: bool) -> tuple[Plan,
         return prove(name, plan.script, _uses(tutorial, wish, plan.script.python))
 
     note(f"Resolving the releases of {wish.day}")
-    best = Search(check, confirmer(yes)).best_for(wish)
+    best = Search(check, confirmer(yes), tries_other_releases=not is_faulty).best_for(wish)
     if best.plan is None and is_page(tutorial.file):  # Its notebook is kept, to be corrected.
         bare = msgspec.structs.replace(wish.script, requirements=["ipykernel"], system=[])
         return Plan(bare, {}, ("no package but the kernel is locked",)), best.outcome.problems
@@ -257,7 +265,7 @@ def _report(place: Path, problems: Sequence[Problem]) -> None:
         note(f"A run fails if it comes to {problem}")
     if problems and problems[0].is_certain:
         raise RunFailed(
-            f"{problems[0]}\nNo package or release that was tried mends that. "
+            f"{problems[0]}{NOT_MENDED} "
             f"{os.path.relpath(place)} is written, for you to edit: put a missing module beside "
             f"the script, or change recipe.toml and run `pinbook lock {place.name}`"
         )
