@@ -1,7 +1,8 @@
-"""Images a second through this loader, timm's, and MindSpore's own operators.
+"""Images a second through this loader, timm's, and MindSpore's and DALI's operators for the CPU.
 
-Each figure comes from its own process: two workers, batches of 64, and a consumer that only
-takes the batches. A first pass warms it up, and then whole epochs are timed.
+Each library has its own process, with batches of 64 and a consumer that only takes them.
+A first epoch warms it up, and then whole epochs are timed. The serial share is the part of the
+processor's time that this loader spends outside its workers, MindSpore's iterator included.
 """
 
 import argparse
@@ -21,44 +22,36 @@ from pinbook_shared.errors import InputError
 
 WORKER = Path(__file__).parent / "benchmarks" / "worker.py"
 GIB = 1 << 30
+PEERS = {"timm": "timm", "native": "MindSpore", "dali": "DALI"}
 
 
 def time_loaders(
     loader: str, cases: list[str], folder: Path, seconds: float
-) -> dict[str, dict[str, float]]:
-    python = os.environ["PINBOOK_ADDON_PYTHON"] if loader == "timm" else sys.executable
+) -> dict[str, dict[str, list[float]]]:
+    python = os.environ["PINBOOK_ADDON_PYTHON"] if loader in ("timm", "dali") else sys.executable
     print(f"timing {loader}", file=sys.stderr)
     output = measure([python, WORKER, loader, folder, str(seconds), *cases]).stdout
     return json.loads(output.splitlines()[-1])
 
 
-def speed_table(cases: list[str], folder: Path, seconds: float) -> None:
-    timm, native, ours = (
-        time_loaders(x, cases, folder, seconds) for x in ("timm", "native", "ours")
-    )
-    # timm reads no MindRecord: it is compared on the same images as files.
-    if {"train", "mindrecord"} <= set(cases):
-        timm["mindrecord"] = timm["train"]
+def speed_table(cases: list[str], folder: Path, seconds: float, workers: int) -> None:
+    os.environ["BENCH_WORKERS"] = str(workers)
+    *others, ours = (time_loaders(x, cases, folder, seconds) for x in (*PEERS, "ours"))
     rows = []
     for case in cases:
-        peers = [max(rates[case].values(), default=0) for rates in (timm, native)]
-        row = [CASES[case].title, *(f"{rate:,.0f}" if rate else "" for rate in peers)]
-        for rate in ours[case].values():
-            row += [f"{rate:,.0f}", f"{rate / max(peers):.1f}x"]
-        rows.append(row)
-    header = [
-        "",
-        "timm",
-        "MindSpore",
-        "this loader",
-        "to faster peer",
-        "with cache",
-        "to faster peer",
-    ]
-    print_table("Images a second", header, rows)
+        # A peer that reads no MindRecord is compared on the same images as files.
+        forms = [rates[case] or rates.get("train", {}) for rates in others]
+        peers = [max((rate for rate, _ in each.values()), default=0) for each in forms]
+        (plain, serial), (cached, _) = ours[case].values()
+        row = [CASES[case].title, *(f"{rate:,.0f}" if rate else "" for rate in (*peers, plain))]
+        row += [f"{plain / max(peers):.1f}x", f"{serial:.1%}" if workers > 1 else ""]
+        rows.append([*row, f"{cached:,.0f}"])
+    header = ["", *PEERS.values(), "this loader", "to fastest peer", "serial", "with cache"]
+    print_table(f"Images a second, with {workers} worker(s)", header, rows)
 
 
 def scale_table(folder: Path, files: int) -> None:
+    os.environ["BENCH_WORKERS"] = "2"
     rows = []
     for copies in (1, 10):
         corpus.repeat(folder / "photos", folder / f"times-{copies}", copies)
@@ -80,6 +73,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="photographs (default: the flower download)")
     parser.add_argument("--cases", nargs="*", choices=CASES, default=list(CASES))
+    parser.add_argument("--workers", nargs="+", type=int, default=[2], help="a table for each")
     parser.add_argument("--seconds", type=float, default=2.0, help="least time for one figure")
     parser.add_argument("--files", type=int, default=1_300_000, help="size of the folder to index")
     parser.add_argument("--no-scale", action="store_true", help="leave out memory and indexing")
@@ -91,8 +85,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=".", prefix="bench-") as scratch:
         folder = Path(scratch).absolute()
         corpus.prepare(photographs, folder, {CASES[case].data for case in args.cases})
-        if args.cases:
-            speed_table(args.cases, folder, args.seconds)
+        for workers in args.workers if args.cases else ():
+            speed_table(args.cases, folder, args.seconds, workers)
         if not args.no_scale:
             scale_table(folder, args.files)
 

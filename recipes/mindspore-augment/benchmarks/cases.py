@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-BATCH, WORKERS, CLASSES = 64, 2, 1000
+BATCH, CLASSES = 64, 1000
 
 RECIPE = {
     "is_training": True,

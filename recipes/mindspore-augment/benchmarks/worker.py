@@ -1,15 +1,18 @@
 """Times one library's loaders, in that library's environment. Prints JSON."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from cases import CASES, CLASSES, WORKERS, Case
+import psutil
+from cases import CASES, CLASSES, Case
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+WORKERS = int(os.environ["BENCH_WORKERS"])
 Epoch = Callable[[], Iterable[Any]]
 
 
@@ -49,6 +52,51 @@ def timm(case: Case, root: Path) -> Iterator[tuple[str, Epoch]]:
         )
         mix = Mixup(**mixing) if mixes and not prefetch else lambda *batch: batch
         yield f"prefetcher {prefetch}", lambda x=loader, mix=mix: (mix(*batch) for batch in x)  # type: ignore[misc]
+
+
+def dali(case: Case, root: Path) -> Iterator[tuple[str, Epoch]]:
+    """Its operators for the CPU. Their pixels are not timm's, and it neither erases nor mixes."""
+    import numpy as np
+    from nvidia.dali import fn, pipeline_def, types
+    from nvidia.dali.auto_aug.rand_augment import rand_augment
+
+    training, full = case.options["is_training"], "auto_augment" in case.options
+    method = types.INTERP_CUBIC if "interpolation" in case.options else types.INTERP_LINEAR
+    if case.data == "mindrecord":
+        return
+
+    @pipeline_def(
+        batch_size=case.batch, num_threads=WORKERS, device_id=None, enable_conditionals=True
+    )
+    def steps() -> Any:
+        files, labels = fn.readers.file(
+            file_root=str(root), shuffle_after_epoch=training, name="in"
+        )
+        if training:
+            images = fn.decoders.image_random_crop(files, random_area=[0.08, 1])
+            images = fn.resize(images, size=[case.size] * 2, interp_type=method)
+            if full:  # One operation, as timm applies each of its two half the time.
+                images = rand_augment(
+                    images, 1, 9, 11, shape=[case.size] * 2, interp_type=types.INTERP_LINEAR
+                )
+            else:
+                names = "brightness", "contrast", "saturation"
+                images = fn.color_twist(
+                    images, **{x: fn.random.uniform(range=[0.6, 1.4]) for x in names}
+                )
+        else:
+            side = int(case.size / 0.875)
+            images = fn.resize(fn.decoders.image(files), resize_shorter=side, interp_type=method)
+        levels = {"mean": [255 * x for x in MEAN], "std": [255 * x for x in STD]}
+        mirror = fn.random.coin_flip(probability=0.5 * training)
+        return fn.crop_mirror_normalize(
+            images, crop=[case.size] * 2, mirror=mirror, **levels
+        ), labels
+
+    pipeline = steps()
+    pipeline.build()
+    batches = range(pipeline.epoch_size("in") // case.batch)
+    yield "plain", lambda: ([np.asarray(pipeline.run()[0].as_tensor())] for _ in batches)
 
 
 def native(case: Case, root: Path) -> Iterator[tuple[str, Epoch]]:
@@ -95,13 +143,21 @@ def _native_batches(case: Case, root: Path) -> Any:
     return data.batch(case.batch, drop_remainder=training, num_parallel_workers=WORKERS)
 
 
-def rate(epoch: Epoch, seconds: float) -> float:
-    for _ in zip(range(2), epoch(), strict=False):
+def rate(epoch: Epoch, seconds: float) -> tuple[float, float]:
+    """Images a second, and the share of the processor's time that went to this process."""
+    for _ in epoch():
         pass
-    images, started = 0, time.perf_counter()
+    images, started, before = 0, time.perf_counter(), _processor_seconds()
     while time.perf_counter() - started < seconds:
         images += sum(batch[0].shape[0] for batch in epoch())
-    return images / (time.perf_counter() - started)
+    elapsed = time.perf_counter() - started
+    own, workers = (now - then for now, then in zip(_processor_seconds(), before, strict=True))
+    return images / elapsed, own / (own + workers)
+
+
+def _processor_seconds() -> tuple[float, float]:
+    workers = psutil.Process().children(recursive=True)
+    return time.process_time(), sum(sum(each.cpu_times()[:2]) for each in workers)
 
 
 def main() -> None:
@@ -110,7 +166,7 @@ def main() -> None:
         _, epoch = next(ours(CASES["train"], folder))
         print(f"{sum(batch[0].shape[0] for batch in epoch()):,} images")
         return
-    loaders = {"ours": ours, "timm": timm, "native": native}[library]
+    loaders = {"ours": ours, "timm": timm, "dali": dali, "native": native}[library]
     rates = {}
     for name in sys.argv[4:]:
         forms = loaders(CASES[name], folder / CASES[name].data)

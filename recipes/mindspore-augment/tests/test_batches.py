@@ -1,14 +1,11 @@
 """What the options do to an epoch."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
-from pictures import encoded, epoch, options, picture
+from pictures import encoded, epoch, picture
 
 from mindspore_augment.fast import pack
 from mindspore_augment.loader import batches
-from mindspore_augment.loader.batches import Batches
 from mindspore_augment.transforms.draws import Draws
 from mindspore_augment.transforms.operations import Effects
 from mindspore_augment.transforms.policies import parse_policy
@@ -37,7 +34,9 @@ def flat(tmp_path_factory):
     return root
 
 
-def test_batches_depend_on_seed_and_epoch_but_not_on_workers(photos, monkeypatch):
+@pytest.mark.parametrize("fewest_to_fork", [1, 100], ids=["processes", "threads"])
+def test_batches_depend_on_seed_and_epoch_but_not_on_workers(photos, monkeypatch, fewest_to_fork):
+    monkeypatch.setattr(batches, "FEWEST_TO_FORK", fewest_to_fork)
     monkeypatch.setattr(batches, "usable_cores", lambda: 8)
     first = epoch(photos, seed=1, num_parallel_workers=1, **EVERYTHING)
     for workers in (2, 7):
@@ -136,22 +135,6 @@ def test_ranks_with_their_own_global_seeds_share_no_image(photos, monkeypatch):
         images = epoch(photos, is_training=True, no_aug=True, num_shards=2, shard_id=rank)[0]
         seen += [image.tobytes() for image in images]
     assert len(set(seen)) == len(seen) == 16
-
-
-def test_memory_does_not_grow_with_the_epoch(photos):
-    def peak(copies):
-        images = batches.read_folder(photos).select(list(range(23)) * copies)
-        source = Batches(images, options(is_training=True, input_size=96))
-        next(source.epoch(0))
-        tracemalloc.start()
-        for _ in source.epoch(0):
-            pass
-        _, most = tracemalloc.get_traced_memory()
-        tracemalloc.stop()
-        return most
-
-    batch_bytes = 4 * 3 * 96 * 96 * 4
-    assert peak(40) < peak(4) + 6 * batch_bytes
 
 
 @pytest.mark.parametrize(

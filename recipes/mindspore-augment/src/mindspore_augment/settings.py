@@ -79,7 +79,7 @@ class Settings:
     """The share of each label that is spread over all classes."""
 
     workers: Annotated[int, Meta(gt=0), Neutral] = 8
-    """Loader threads, at most one for each core. The batches do not depend on it."""
+    """Loader processes, at most one for each core. The batches do not depend on it."""
     cache: Annotated[bool, Neutral, TrainingOnly] = False
     """Keep decoded images on disk. The batches do not depend on it."""
 

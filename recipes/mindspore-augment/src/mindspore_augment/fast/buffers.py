@@ -1,4 +1,4 @@
-"""Memory for batches, used again only once nothing refers to it.
+"""Memory for batches, shared with the workers, and used again only once nothing refers to it.
 
 The operating system takes longer to supply a fresh batch's pages than the kernels take to fill
 them. But MindSpore hands our arrays to the user uncopied, so a fixed ring of buffers would
@@ -6,27 +6,32 @@ overwrite batches that are still held.
 """
 
 import math
+import mmap
 import weakref
-from collections import deque
 
 import numpy as np
 
 from . import Floats
 
-_SPARES = 6
-
 
 class Buffers:
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self._shape = shape
-        self._spare: deque[Floats] = deque(maxlen=_SPARES)
+    """They take no memory until they are used, and none of /dev/shm, which containers limit."""
 
-    def take(self) -> Floats:
+    def __init__(self, shape: tuple[int, ...], count: int) -> None:
+        self.shape = shape
+        self._memories = [mmap.mmap(-1, 4 * math.prod(shape)) for _ in range(count)]
+        self._free = list(range(count))
+
+    def __getitem__(self, number: int) -> Floats:
+        return np.frombuffer(self._memories[number], np.float32).reshape(self.shape)
+
+    def take(self) -> tuple[int, Floats] | tuple[None, None]:
+        """A free buffer's number and its array, unless all are held."""
         try:
-            memory = self._spare.pop()
+            number = self._free.pop()
         except IndexError:
-            memory = np.empty(math.prod(self._shape), np.float32)
-        # Through a memoryview, `lease` is the base of every view, and outlives them all.
-        lease = np.frombuffer(memory.data, np.float32)
-        weakref.finalize(lease, self._spare.append, memory).atexit = False
-        return lease.reshape(self._shape)
+            return None, None
+        array = self[number]
+        # This is the base of every view, and outlives them all.
+        weakref.finalize(array.base, self._free.append, number).atexit = False
+        return number, array

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from . import Pixels, Rgb
 from .jit import helper, kernel
-from .simd import load, saturate, store, widen
+from .simd import join, load, saturate, shuffle, store, widen
 
 FILTERS = ("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos")
 _NEAREST, _BOX, _BILINEAR, _HAMMING, _BICUBIC, _LANCZOS = range(len(FILTERS))
@@ -20,6 +20,10 @@ _RADIUS = (0.0, 0.5, 1.0, 1.0, 2.0, 3.0)
 _BITS = 22
 _STRIP = 16
 _LINE = 4 * _STRIP
+_column_0, _column_1, _column_2, _column_3 = (
+    shuffle(lambda _, x=x: [lane // 4 * 16 + 3 * x + lane % 4 for lane in range(16)])  # type: ignore[misc]
+    for x in range(4)
+)
 
 Axis = tuple[int, int, int, int, int]
 """Source start and length, length once resized, and the start and length kept of that."""
@@ -104,6 +108,23 @@ def _weighted_sum(
     store(out, at, saturate(total >> _BITS))
 
 
+@helper
+def _turn(source: Rgb, start: int, stride: int, row: int, last: int, out: Pixels, at: int) -> None:
+    """Four pixels of four rows become four rows of four lines."""
+    upper = join(
+        load(source, start + min(row, last) * stride, 16),
+        load(source, start + min(row + 1, last) * stride, 16),
+    )
+    lower = join(
+        load(source, start + min(row + 2, last) * stride, 16),
+        load(source, start + min(row + 3, last) * stride, 16),
+    )
+    store(out, at, _column_0(upper, lower))
+    store(out, at + _LINE, _column_1(upper, lower))
+    store(out, at + 2 * _LINE, _column_2(upper, lower))
+    store(out, at + 3 * _LINE, _column_3(upper, lower))
+
+
 @kernel
 def resize(source: Rgb, rows: Axis, columns: Axis, kind: int, mirror: bool) -> Pixels:
     down, across = _taps(rows, kind), _taps(columns, kind)
@@ -111,22 +132,23 @@ def resize(source: Rgb, rows: Axis, columns: Axis, kind: int, mirror: bool) -> P
     top, left = down[0, 0], across[0, 0]
     used_rows = down[height - 1, 0] + down[height - 1, 1] - top
     used_columns = across[width - 1, 0] + across[width - 1, 1] - left
-    last_column = source.shape[1] - 1
-    # Four bytes are read for a pixel's three, which the end of a row does not allow.
-    whole_loads = min(used_columns, last_column - left)
+    # Sixteen bytes are read for four pixels' twelve, which the end of a row does not allow.
+    fours = min(used_columns, max(source.shape[1] - 2 - left, 0)) // 4 * 4
+    row_bytes = 3 * source.shape[1]
 
     padded_width = -(-width // _STRIP) * _STRIP
     strip = np.empty((used_columns, _STRIP), np.uint32)
     narrow_strip = np.empty((padded_width, _STRIP), np.uint32)
     narrow = np.empty((used_rows + _STRIP, padded_width), np.uint32)
     for strip_top in range(0, used_rows, _STRIP):
-        for row in range(_STRIP):
-            y = top + min(strip_top + row, used_rows - 1)
-            start = (y * source.shape[1] + left) * 3
-            for x in range(whole_loads):
-                store(strip, x * _LINE + row * 4, load(source, start + x * 3, 4))
-            for x in range(whole_loads, used_columns):
-                store(strip, x * _LINE + row * 4, load(source, start + x * 3, 3))
+        start, last = (top + strip_top) * row_bytes + 3 * left, used_rows - 1 - strip_top
+        for x in range(0, fours, 4):
+            for row in range(0, _STRIP, 4):
+                _turn(source, start + 3 * x, row_bytes, row, last, strip, x * _LINE + row * 4)
+        for x in range(fours, used_columns):
+            for row in range(_STRIP):
+                at = start + min(row, last) * row_bytes + 3 * x
+                store(strip, x * _LINE + row * 4, load(source, at, 3))
         for x in range(width):
             start = (across[x, 0] - left) * _LINE
             at = (width - 1 - x if mirror else x) * _LINE

@@ -96,10 +96,10 @@ def spread(_: Any, scalar: Any, lanes: Any) -> Any:
     return vector(scalar, lanes), emit
 
 
-def _shuffle(choose: Callable[[int], list[int]]) -> Any:
+def shuffle(choose: Callable[[int], list[int]]) -> Any:
     """Picks lanes from two vectors of n, whose lanes are numbered from 0 to 2n."""
 
-    def shuffle(_: Any, first: Any, second: Any) -> Any:
+    def pick(_: Any, first: Any, second: Any) -> Any:
         order = choose(first.lanes)
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -108,12 +108,12 @@ def _shuffle(choose: Callable[[int], list[int]]) -> Any:
 
         return Vector(first.dtype, len(order))(first, second), emit
 
-    return intrinsic(shuffle)
+    return intrinsic(pick)
 
 
-join = _shuffle(lambda n: list(range(2 * n)))
-weave_low = _shuffle(lambda n: [lane // 2 + lane % 2 * n for lane in range(n)])
-weave_high = _shuffle(lambda n: [(n + lane) // 2 + lane % 2 * n for lane in range(n)])
+join = shuffle(lambda n: list(range(2 * n)))
+weave_low = shuffle(lambda n: [lane // 2 + lane % 2 * n for lane in range(n)])
+weave_high = shuffle(lambda n: [(n + lane) // 2 + lane % 2 * n for lane in range(n)])
 
 
 def _conversion(dtype: Any, instruction: str, lanes_in_one: int = 1) -> Any:

@@ -93,7 +93,7 @@ class ImageSet:
 
 
 def read_bytes(file: str, span: Sequence[int] | None = None) -> bytes:
-    # Few system calls: at each one, a thread gives up Python's lock and waits to get it back.
+    # Few system calls: for a tiny picture, each costs as much as a transform.
     try:
         descriptor = os.open(file, os.O_RDONLY | os.O_NONBLOCK)
         try:

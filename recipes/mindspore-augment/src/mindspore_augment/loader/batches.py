@@ -1,13 +1,10 @@
-"""An epoch's batches as NumPy arrays, filled by a pool of threads.
-
-Every random decision is keyed by the seed, the epoch and the image or batch that it is for,
-so it does not matter which thread makes it, or when.
-"""
+"""An epoch's batches as NumPy arrays: their order, their labels, and who fills them."""
 
 import math
+import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Future
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +13,7 @@ import numpy as np
 from mindspore.dataset import config
 from numpy.typing import NDArray
 
-from pinbook_shared.errors import InputError
+from pinbook_shared.errors import InputError, RunFailed
 from pinbook_shared.files import cache_dir
 from pinbook_shared.run.identity import usable_cores
 
@@ -28,23 +25,35 @@ from ..images.decode import Picture
 from ..images.folder import read_folder
 from ..images.mindrecord import read_mindrecord
 from ..transforms.draws import Draws
-from ..transforms.pipeline import Mix, mix_images, soft_labels
+from ..transforms.pipeline import Mix, soft_labels
+from .filling import Batch, Filler
 from .options import Options
+from .workers import Submit, start_workers
 
 Labels = NDArray[Any]
 """int32 [batch], or float32 [batch, num_classes]."""
-MOST_PAIRS_IN_A_TASK = 8
-TINY_PIXELS = 80 * 80
+TASK_PIXELS = 8_000_000
+"""About 20 ms of work, beside which handing it to a worker costs little."""
+FEWEST_TO_FORK = 512
+HELD_BATCHES = 24
+"""MindSpore queues up to 16. If the user holds more than the rest, new ones come through a pipe."""
 DEFAULT_SEED = 5489
 """MindSpore's data set seed until `set_seed` is called."""
 
 
-class _Batch(NamedTuple):
-    key: tuple[int, ...]
-    indices: list[int]
-    mixes: Sequence[Mix]
-    images: Floats
-    """[split, row, channel, height, width]"""
+class _Crew(NamedTuple):
+    submit: Submit
+    buffers: Buffers
+    pairs: int
+    """Of rows, in a task."""
+    ahead: int
+    """Batches under way, so that every worker is busy while one is handed over."""
+
+
+class _Started(NamedTuple):
+    batch: Batch
+    images: Floats | None
+    tasks: list[Future[Floats | None]]
 
 
 class Batches:
@@ -69,13 +78,18 @@ class Batches:
             usual = cache_dir("derived", "mindspore-augment", "images")
             folder = usual if options.cache is True else options.cache
             self._load = CachedImages(self.images, Path(folder).expanduser(), self._workers).load
-        self._rows = min(options.batch_size, len(self.images))
-        self._buffers = Buffers((self.pipeline.splits, self._rows, 3, *options.size))
+        self._crews: dict[int, _Crew] = {}
 
     def __len__(self) -> int:
         if self.options.is_training:
             return len(self.images) // (self.options.batch_size * self._ranks)
         return -(-len(range(self._rank, len(self.images), self._ranks)) // self.options.batch_size)
+
+    def crew(self) -> _Crew:
+        """Started on first use. A copy of this process must not use the original's."""
+        if os.getpid() not in self._crews:
+            self._crews[os.getpid()] = self._start_crew()
+        return self._crews[os.getpid()]
 
     def epoch(self, number: int, series: int = 0) -> Iterator[tuple[Floats, Labels]]:
         """Another `series` is another run of epochs from the same seed."""
@@ -84,66 +98,65 @@ class Batches:
         if self.options.is_training:
             order = order[Draws(self._order_seed, series, number, "order").permutation(len(order))]
         order = order[self._rank :: self._ranks]
-        size = self.options.batch_size
-        workers = 1 if self._are_tiny(order[:4].tolist()) else self._workers
-        pairs = min(max(size // (4 * workers), 1), MOST_PAIRS_IN_A_TASK)
-        # Enough batches are under way to keep every thread busy while one is handed over.
-        ahead = max(1, 4 * workers * pairs // size)
-        started: deque[tuple[_Batch, list[Future[None]]]] = deque()
-        pool = ThreadPoolExecutor(workers, "mindspore-augment")
+        size, crew = self.options.batch_size, self.crew()
+        started: deque[_Started] = deque()
         try:
             for step in range(len(self)):
                 batch = self._plan(key, step, order[step * size : (step + 1) * size].tolist())
-                firsts = range((len(batch.indices) + 1) // 2)
-                parts = [firsts[at : at + pairs] for at in firsts[::pairs]]
-                started.append((batch, [pool.submit(self._fill, batch, part) for part in parts]))
-                if len(started) > ahead:
-                    yield self._finish(*started.popleft())
+                started.append(_start(batch, crew))
+                if len(started) > crew.ahead:
+                    yield self._finish(started.popleft())
             while started:
-                yield self._finish(*started.popleft())
+                yield self._finish(started.popleft())
+        except BrokenExecutor:
+            self._crews.pop(os.getpid(), None)
+            raise RunFailed(
+                "a worker of the image loader was killed. If memory ran out, use fewer workers"
+            ) from None
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            for task in (task for each in started for task in each.tasks):
+                task.cancel()
 
-    def _are_tiny(self, indices: list[int]) -> bool:
-        """Then most of the work is Python's, and threads would only fight over its lock."""
-        return math.prod(self.options.size) < TINY_PIXELS and all(
-            math.prod(self._load(index).shape[:2]) < TINY_PIXELS for index in indices
-        )
+    def _start_crew(self) -> _Crew:
+        options, count = self.options, len(self.images)
+        rows = min(options.batch_size, count)
+        pixels = math.prod(self._load(0).shape[:2]) + 2 * math.prod(options.size)
+        pairs = max(1, min(TASK_PIXELS // pixels, count // (2 * self._workers)) // 2)
+        tasks = -(-rows // (2 * pairs))
+        ahead = -(-2 * self._workers // tasks)
+        buffers = Buffers((self.pipeline.splits, rows, 3, *options.size), ahead + HELD_BATCHES)
+        filler = Filler(self._load, self.pipeline, options.re_split, buffers)
+        if is_large := count >= FEWEST_TO_FORK:
+            # The main kernels are then loaded once, and not by each worker.
+            filler.fill(Batch((), [0], []), range(1), None)
+        submit = start_workers(filler.fill, self._workers, repays_forking=is_large)
+        return _Crew(submit, buffers, -(-rows // (2 * tasks)), ahead)
 
-    def _plan(self, key: tuple[int, ...], step: int, indices: list[int]) -> _Batch:
-        mixes = [Mix()] * len(indices)
-        if self._mixing:
-            mixes = self._mixing.plan(len(indices), Draws(*key, "mix", step, self._rank))
-        return _Batch(key, indices, mixes, self._buffers.take()[:, : len(indices)])
+    def _plan(self, key: tuple[int, ...], step: int, indices: list[int]) -> Batch:
+        draws = Draws(*key, "mix", step, self._rank)
+        return Batch(key, indices, self._mixing.plan(len(indices), draws) if self._mixing else [])
 
-    def _fill(self, batch: _Batch, firsts: range) -> None:
-        """Make each row with its partner, so that they mix while in the processor's cache."""
-        for first in firsts:
-            second = len(batch.indices) - 1 - first
-            self._fill_row(batch, first)
-            if second != first:
-                self._fill_row(batch, second)
-                for split in batch.images if self._mixing else ():
-                    mixes = batch.mixes[first], batch.mixes[second]
-                    mix_images(split[first], split[second], mixes)
-
-    def _fill_row(self, batch: _Batch, row: int) -> None:
-        index, rows = batch.indices[row], len(batch.indices)
-        draws = Draws(*batch.key, index)
-        spared = (rows if self.pipeline.splits > 1 else rows // 2) if self.options.re_split else 0
-        for split, view in enumerate(self.pipeline.views(self._load(index), draws)):
-            erase = split * rows + row >= spared
-            self.pipeline.finish(view, batch.images[split, row], draws, erase)
-
-    def _finish(self, batch: _Batch, tasks: list[Future[None]]) -> tuple[Floats, Labels]:
-        for task in tasks:
-            task.result()
+    def _finish(self, started: _Started) -> tuple[Floats, Labels]:
+        batch, images, tasks = started
+        results = [task.result() for task in tasks]
+        images = (results[0] if images is None else images)[:, : len(batch.indices)]  # type: ignore[index]
         hard = self.images.labels[batch.indices]
         labels: Labels = hard
         if self._smoothing is not None:
-            labels = soft_labels(hard, self.options.num_classes, self._smoothing, batch.mixes)
-        images = batch.images.reshape(-1, *batch.images.shape[2:])
-        return images, np.concatenate([labels] * self.pipeline.splits)
+            mixes = batch.mixes or [Mix()] * len(hard)
+            labels = soft_labels(hard, self.options.num_classes, self._smoothing, mixes)
+        return images.reshape(-1, *images.shape[2:]), np.concatenate([labels] * len(images))
+
+
+def _start(batch: Batch, crew: _Crew) -> _Started:
+    buffer, images = crew.buffers.take()
+    firsts = range((len(batch.indices) + 1) // 2)
+    pairs = len(firsts) if buffer is None else crew.pairs
+    tasks = [crew.submit(batch, firsts[at : at + pairs], buffer) for at in firsts[::pairs]]
+    for task in tasks:
+        # The buffer stays taken while a worker writes to it, even if the epoch is given up.
+        task.add_done_callback(lambda _: images)
+    return _Started(batch, images, tasks)
 
 
 def _describe(root: str | Path | ImageSet) -> str:

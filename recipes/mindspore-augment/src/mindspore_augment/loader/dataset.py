@@ -31,6 +31,7 @@ class _Epochs:
         return self.batches.epoch(self.next_epoch, self.series)
 
     def reserve(self, count: int) -> "_Passes":
+        self.batches.crew()  # Forked here, and not in MindSpore's thread while this one computes.
         passes = _Passes(self, self.next_epoch, self.series)
         if count >= 0:
             self.next_epoch += count
@@ -84,7 +85,7 @@ class ImageLoader(GeneratorDataset):
     source: Any
 
     def __init__(self, batches: Batches) -> None:
-        # The threads are ours: MindSpore's workers would be processes that copy each batch.
+        # The workers are ours: MindSpore's would copy each batch.
         columns = ["image", "label"]
         super().__init__(_Epochs(batches), columns, shuffle=False, python_multiprocessing=False)
         self.dataset_size = len(batches)

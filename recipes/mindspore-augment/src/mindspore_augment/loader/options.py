@@ -65,7 +65,7 @@ class Options(msgspec.Struct, frozen=True):
     std: tuple[Positive, Positive, Positive]
     crop_pct: Annotated[float, Meta(ge=0.01, le=100)] | None
     num_parallel_workers: Count
-    """Threads, at most one for each core."""
+    """At most one for each core."""
     data_type: Literal["image", "mindrecord"]
     seed: int | None
     """Left unset, it is MindSpore's data set seed: 5489 until `set_seed` is called."""

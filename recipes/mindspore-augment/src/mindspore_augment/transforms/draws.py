@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class Draws:
-    """A random stream named by its key: the same key gives the same stream in any thread."""
+    """A random stream named by its key: the same key gives the same stream in any worker."""
 
     def __init__(self, *key: int | str) -> None:
         self._random = random.Random(repr(key))
