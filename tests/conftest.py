@@ -14,8 +14,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from pinbook.locks import ask_uv
-
 
 def wheel(name, version, files, requires=(), python=">=3"):
     info = f"{name}-{version}.dist-info"
@@ -33,6 +31,12 @@ def wheel(name, version, files, requires=(), python=">=3"):
     return f"{name}-{version}-py3-none-any.whl", packed.getvalue()
 
 
+def forget_answers():
+    from pinbook.locks import ask_uv  # The recipes' environments read this file, and lack it.
+
+    ask_uv.cache_clear()
+
+
 class Index(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Pages)
@@ -44,7 +48,7 @@ class Index(ThreadingHTTPServer):
         return self.add(name, *wheel(name, version, files, requires, python), day, python)
 
     def add(self, name, file, content, day, python=">=3"):
-        ask_uv.cache_clear()
+        forget_answers()
         self.files[file] = content
         entry = {
             "size": len(content),
@@ -57,13 +61,13 @@ class Index(ThreadingHTTPServer):
         return file
 
     def yank(self, file):
-        ask_uv.cache_clear()
+        forget_answers()
         for entry, _ in self.listings[file.partition("-")[0]]:
             entry["yanked"] = entry["filename"] == file
 
     def spoil(self, file):
         """It resolves as before, and fails its checksum when it is installed."""
-        ask_uv.cache_clear()
+        forget_answers()
         for entry, _ in self.listings[file.partition("-")[0]]:
             if entry["filename"] == file:
                 entry["hashes"] = {"sha256": "0" * 64}
@@ -109,7 +113,7 @@ def index(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
-    ask_uv.cache_clear()
+    forget_answers()
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ Both sides read the same .mat files. PyG's side is the tutorial's class, as the 
 import tempfile
 import timeit
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from torch_geometric.data import Batch, InMemoryDataset
 from torch_geometric.loader import DataLoader, PrefetchLoader
+from torch_geometric.transforms import Constant
 
 from pinbook_shared.bench import print_table
 from pinbook_shared.console import note
@@ -22,9 +23,10 @@ from pinbook_shared.errors import InputError
 from pinbook_shared.files import remove
 from pyg_inmemory import GraphLoader, MatGraphDataset, Settings, recipe
 from pyg_inmemory.comparison import InMemoryGraphs, as_in_the_tutorial, best_seconds, exhaust
-from pyg_inmemory.hardware import Hardware, Share
+from pyg_inmemory.hardware import Hardware
 from pyg_inmemory.hardware.devices import describe, find_device
 from pyg_inmemory.mat.files import RawFiles
+from pyg_inmemory.model import GIN
 from pyg_inmemory.sources import open_graphs
 from pyg_inmemory.sources.writing import Variables, write_mat_files
 from pyg_inmemory.training import Fit
@@ -61,7 +63,7 @@ TABLES = {
     ),
     "training": (
         f"A whole training epoch of the four-layer GIN, on at most {TRAINING_NODES:,} nodes",
-        ["graphs", "batch", "PyG, ms", "ours, ms", "speed"],
+        ["graphs", "batch", "threads", "PyG, ms", "ours, ms", "speed"],
     ),
 }
 
@@ -116,6 +118,11 @@ def time_loading(root: Path) -> Iterator[Row]:
             loaders = DataLoader(for_pyg, size, True), GraphLoader(for_us, size, True)
             times = best_seconds([partial(exhaust, loader) for loader in loaders], ROUNDS)
             yield name, size, *compared(*times)
+    theirs.transform = ours.transform = Constant()
+    for size in BATCH_SIZES:
+        loaders = DataLoader(theirs, size, True), GraphLoader(ours, size, True)
+        times = best_seconds([partial(exhaust, loader) for loader in loaders], ROUNDS)
+        yield "ours, with a transform", size, *compared(*times)
 
 
 def time_device(root: Path) -> Iterator[Row]:
@@ -149,20 +156,32 @@ def with_edge_attributes(dataset: InMemoryDataset) -> InMemoryDataset:
 def time_training(root: Path) -> Iterator[Row]:
     theirs, ours = (open_() for open_ in openers(root))
     count = TRAINING_NODES * len(ours) // len(ours.x)
-    size, device, classes = BATCH_SIZES[0], find_device(), ours.y.unique()
-    settings = recipe.settings("tutorial", batch_size=size, fixed_shapes=False)
-    fit = Fit(ours[:count], ours[:count], classes, settings, 0, Hardware(settings, device))
+    device, classes, threads = find_device(), ours.y.unique(), torch.get_num_threads()
     theirs._data.y = torch.searchsorted(classes, theirs._data.y)
-    loader = DataLoader(theirs[:count], size, True)
-    exhaust(loader)
+    for size in BATCH_SIZES if count > BATCH_SIZES[-1] else BATCH_SIZES[:1]:
+        settings = recipe.settings("tutorial", batch_size=size, fixed_shapes=False)
+        fit = Fit(ours[:count], ours[:count], classes, settings, 0, Hardware(settings, device))
+        loader = DataLoader(theirs[:count], size, True)
+        jobs = [pygs_epoch(fit, loader, device), partial(fit.train_epoch, fit.training)]
+        yield size, torch.get_num_threads(), *compared(*best_seconds(jobs, ROUNDS))
+    torch.set_num_threads(threads)
 
-    def with_pygs_loader() -> None:
-        fit.train_epoch((batch.to(device), Share(batch.num_graphs, 1)) for batch in loader)
 
-    yield (
-        size,
-        *compared(*best_seconds([with_pygs_loader, partial(fit.train_epoch, fit.training)], 3)),
-    )
+def pygs_epoch(fit: Fit, loader: DataLoader, device: torch.device) -> Callable[[], None]:
+    """The same model, threads and optimiser, in the usual loop."""
+    model = GIN(len(fit.model.low), fit.model.classes, fit.settings).to(device)
+    model.load_state_dict(fit.model.state_dict())
+    optimiser = torch.optim.Adam(model.parameters(), fused=fit.optimiser.defaults["fused"])
+
+    def epoch() -> None:
+        for batch in loader:
+            batch = batch.to(device)
+            optimiser.zero_grad()
+            model.loss(model(batch), batch.y).backward()
+            optimiser.step()
+        model.low.cpu()  # Waits for a card.
+
+    return epoch
 
 
 def real_graphs(data: Path | None) -> dict[str, Iterator[Variables]]:

@@ -12,8 +12,8 @@ from pictures import LOOKS, encoded, picture
 
 from mindspore_augment.fast.jit import helper, kernel
 from mindspore_augment.fast.jpeg.window import decode_window
-from mindspore_augment.fast.simd import load, load_word, store
 from mindspore_augment.images.decode import decode
+from pinbook_shared.simd import load, load_word, store
 
 EXAMPLES = 30 * int(os.environ.get("PINBOOK_FUZZ_EXAMPLES", 300))
 

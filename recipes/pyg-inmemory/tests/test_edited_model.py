@@ -6,7 +6,7 @@ import pytest
 import torch
 from graph_helpers import easy_graphs, read, varied_graphs, write
 from torch import nn
-from torch_geometric.nn import GraphNorm, LayerNorm, global_mean_pool
+from torch_geometric.nn import GraphNorm, LayerNorm, MeanAggregation
 
 import pyg_inmemory
 from pinbook_shared.errors import InputError
@@ -77,7 +77,7 @@ def test_padding_serves_only_a_model_that_it_does_not_change(
 ):
     """Given no `batch`, PyG's two norms take in every row."""
     use(edited(lambda gin: gin.layers[0].nn.append(layer(16))), monkeypatch)
-    monkeypatch.setattr(model, "global_add_pool", global_mean_pool)
+    monkeypatch.setattr(model, "SumAggregation", MeanAggregation)
     graphs, losses = read(tmp_path, *varied_graphs(20)), []
     for fixed_shapes in (False, True):
         hardware = Hardware(replace(SMALL, fixed_shapes=fixed_shapes, batch_size=32))

@@ -60,6 +60,21 @@ def test_fast_batches_equal_pygs(drawn, batch_size, shuffle, drop_last, data):
         assert all(tensor.is_contiguous() for tensor in tensors)
 
 
+@settings(max_examples=200)
+@given(datasets(), st.integers(1, 5))
+def test_batches_of_transformed_graphs_equal_pygs(drawn, batch_size):
+    dataset, _ = drawn
+    dataset.transform = lambda graph: graph
+    assert_same_epoch(*both(dataset, batch_size=batch_size, shuffle=True))
+
+
+def test_plain_transformed_graphs_are_joined_without_pyg(monkeypatch):
+    ours, theirs = both(in_memory(plain_graphs(), transform=T.AddSelfLoops()), batch_size=4)
+    expected = list(theirs)
+    monkeypatch.delattr("torch_geometric.loader.dataloader.Collater.__call__")
+    assert_same(list(ours), expected)
+
+
 class FloatIncrement(Data):
     def __inc__(self, key, value, *args, **kwargs):
         return 0.5 if key == "x" else super().__inc__(key, value, *args, **kwargs)

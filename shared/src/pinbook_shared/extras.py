@@ -6,7 +6,7 @@ from .manifest import Manifest
 # What each folder of extras/ adds to the package.
 EXTRAS = {
     "mindspore": ("feeding.py", "on_mindspore"),
-    "numba": ("compiling.py",),
+    "numba": ("compiling.py", "simd.py"),
     "ranks": ("launch", "team.py"),
     "script": ("script",),
     "testing": ("bench.py", "faults.py", "lessons.py", "testing.py"),

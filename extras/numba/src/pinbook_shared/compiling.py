@@ -46,7 +46,8 @@ def _is_whole(path: str) -> bool:
 def cached_njit(source_folder: Path, **options: Any) -> Callable[[Function], Function]:
     """`numba.njit(**options)` for the kernels in a folder."""
     # numba notices a change only in a kernel's own file, not in those that it calls.
-    cache = cache_dir("derived", "kernels", sha256_tree([source_folder])[:16])
+    sources = [source_folder, Path(__file__).with_name("simd.py")]
+    cache = cache_dir("derived", "kernels", sha256_tree(sources)[:16])
 
     def compile_on_first_use(function: Function) -> Function:
         compiled = numba.njit(**options)(function)

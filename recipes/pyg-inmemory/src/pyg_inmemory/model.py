@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch_geometric.data import Batch, Data
-from torch_geometric.nn import BatchNorm, GINConv, global_add_pool
+from torch_geometric.nn import BatchNorm, GINConv, SumAggregation
 
 from .settings import Settings
 
@@ -35,6 +35,7 @@ class GIN(nn.Module):
             GINConv(nn.Sequential(*_dense(width, settings), nn.Linear(hidden, hidden), nn.ReLU()))
             for width in widths
         )
+        self.pool = SumAggregation()
         self.classifier = nn.Sequential(
             *_dense(hidden * settings.layers, settings),
             nn.Dropout(settings.dropout),
@@ -58,7 +59,7 @@ class GIN(nn.Module):
         for layer in self.layers:
             nodes = layer(nodes, batch.edge_index)
             nodes = nodes.to(self.low.dtype)  # In 16 bits, a sum over many nodes stops growing.
-            sums.append(global_add_pool(nodes, batch.batch, size=batch.num_graphs))
+            sums.append(self.pool(nodes, batch.batch, dim_size=batch.num_graphs))
         outputs = self.classifier(torch.cat(sums, dim=1))
         return outputs if len(self.classes) else outputs[:, 0] * self.deviation + self.mean
 

@@ -29,8 +29,8 @@ class Settings:
     """Dropout in the classifier."""
     split_seed: Annotated[int, Meta(ge=0)] = 0
     """Seed of the 80/10/10 split. `--seed` leaves the split alone, so that runs compare."""
-    threads: Annotated[int, Meta(gt=0), Neutral] = 1
-    """Threads for torch. Small graphs gain little from more; graphs of thousands of nodes do."""
+    threads: Annotated[Positive | None, Neutral] = None
+    """For the CPU. By default one, or up to 8 where a batch has many thousands of nodes."""
     compare_loaders: Annotated[bool | None, Neutral, TrainingOnly] = None
     """Time the tutorial's two data sets beside ours. By default, not on your own data."""
 

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pinbook_shared.simd import load, saturate, store, widen
+
 from . import Pixels
 from .jit import helper, kernel
-from .simd import load, saturate, store, widen
 
 GREY = 0x010101
 """Times a level, the pixel with that level in every channel."""

@@ -10,9 +10,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from pinbook_shared.simd import join, load, saturate, shuffle, store, widen
+
 from . import Pixels, Rgb
 from .jit import helper, kernel
-from .simd import join, load, saturate, shuffle, store, widen
 
 FILTERS = ("nearest", "box", "bilinear", "hamming", "bicubic", "lanczos")
 _NEAREST, _BOX, _BILINEAR, _HAMMING, _BICUBIC, _LANCZOS = range(len(FILTERS))

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pinbook_shared.simd import join, load, saturate, spread, store, to_doubles, truncate, widen
+
 from . import Pixels
 from .jit import helper, inner, kernel
-from .simd import join, load, saturate, spread, store, to_doubles, truncate, widen
 
 Matrix = tuple[float, float, float, float, float, float]
 """(a, b, c, d, e, f): the output at (x, y) comes from (ax + by + c, dx + ey + f)."""

@@ -3,6 +3,7 @@
 import copy
 import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from torch_geometric.loader.dataloader import Collater
 
 from pinbook_shared.errors import InputError
 
+from .joining import join
 from .plan import BatchPlan
 from .survey import UnsupportedError, require_plain_access
 from .transfer import transferred
@@ -39,7 +41,7 @@ class GraphLoader(DataLoader):
     """Takes the arguments of PyG's DataLoader and gives its batches, in its order.
 
     Samplers, workers and pinning remain torch's own. Where the fast path cannot promise PyG's
-    result, PyG makes the batch, and `fallback_reason` says why.
+    result, the graphs are fetched one by one, and `fallback_reason` says why.
 
     With `device`, the batches arrive there. `resident` says whether the graphs are kept there and
     batched there too; by default they are on a GPU that has room, unless there are workers.
@@ -98,12 +100,15 @@ class GraphLoader(DataLoader):
 
     def _get_iterator(self) -> Any:
         plan = self._plan()
-        if isinstance(plan, str):
+        if not self._auto_collation or type(self.collate_fn) is not Collater:
             return super()._get_iterator()
         # The iterator fetches from the twin's data set, and `self.dataset` stays the caller's.
         twin = copy.copy(self)
-        twin.__dict__.update(dataset=self._source, collate_fn=_unchanged)
-        twin.pin_memory = self.pin_memory and plan.resident is None
+        if isinstance(plan, str):
+            twin.collate_fn = partial(join, self.collate_fn)
+        else:
+            twin.__dict__.update(dataset=self._source, collate_fn=_unchanged)
+            twin.pin_memory = self.pin_memory and plan.resident is None
         return DataLoader._get_iterator(twin)
 
 

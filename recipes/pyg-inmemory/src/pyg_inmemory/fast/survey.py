@@ -10,7 +10,7 @@ from torch_geometric.data.separate import separate
 from ..dataset import MatGraphDataset
 
 _ACCESS_METHODS = ("get", "len", "indices", "__getitem__", "__len__")
-_NODE_KEYS = ("x", "feat", "pos", "node_type", "n_id", "tf")
+NODE_KEYS = ("x", "feat", "pos", "node_type", "n_id", "tf")
 
 
 class UnsupportedError(Exception):
@@ -106,7 +106,12 @@ def counts_and_increments(
     nodes = nodes[graphs]
     counts = torch.from_numpy(nodes)
     zeros = torch.zeros_like(counts)
-    return nodes, {key: counts if "index" in key or key == "face" else zeros for key in dims}
+    return nodes, {key: counts if counts_nodes(key) else zeros for key in dims}
+
+
+def counts_nodes(key: str) -> bool:
+    """Whether a field of plain `Data` holds the numbers of nodes."""
+    return "index" in key or key == "face"
 
 
 def _stored_node_counts(dataset: InMemoryDataset) -> np.ndarray | None:
@@ -114,7 +119,7 @@ def _stored_node_counts(dataset: InMemoryDataset) -> np.ndarray | None:
     if "_num_nodes" in vars(store):
         return _whole_numbers(store._num_nodes)
     for key in dataset.slices:
-        if key in _NODE_KEYS and isinstance(store.get(key), torch.Tensor):
+        if key in NODE_KEYS and isinstance(store.get(key), torch.Tensor):
             return np.diff(field_bounds(dataset, key)[0])
     return None
 

@@ -3,8 +3,9 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from pinbook_shared.simd import load, load_big_endian, load_word, store
+
 from ..jit import helper
-from ..simd import load, load_big_endian, load_word, store
 from . import ZIGZAG, Bytes, Ints
 
 # A table has an entry for each start of QUICK bits, then what is needed to find longer codes:

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from pinbook_shared.simd import any_set, as_ints, load, saturate, store, weave_high, weave_low
+
 from .. import Rgb
 from ..jit import helper, inner
-from ..simd import any_set, as_ints, load, saturate, store, weave_high, weave_low
 from . import Bytes, Ints, Window
 
 _SAFE = 1 << 13

@@ -130,8 +130,21 @@ def _conversion(dtype: Any, instruction: str, lanes_in_one: int = 1) -> Any:
 
 widen = _conversion(types.int32, "zext")
 as_ints = _conversion(types.int32, "bitcast", 4)
+as_floats = _conversion(types.float32, "bitcast", 4)
 to_doubles = _conversion(types.float64, "sitofp")
 truncate = _conversion(types.int32, "fptosi")
+
+
+@intrinsic
+def multiply_add(_: Any, scalar: Any, vector: Any, total: Any) -> Any:
+    """`scalar * vector + total`, in one instruction where the processor has one."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        factor = _spread(context, builder, args[0], scalar, vector)
+        product = builder.fmul(factor, args[1], flags=["contract"])
+        return builder.fadd(product, args[2], flags=["contract"])
+
+    return vector(scalar, vector, total), emit
 
 
 @intrinsic
