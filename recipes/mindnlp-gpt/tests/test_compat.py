@@ -170,3 +170,18 @@ def test_the_library_serves_mindnlps_own_trainer(tiny_gpt, local_reviews, tmp_pa
     Trainer(model, train_dataset=batches, epochs=6, optimizer=optimizer).run("labels")
     Evaluator(model, process_dataset(held_out, tokenizer), accuracy).run("labels")
     assert accuracy.eval() >= 0.9
+
+
+def test_the_recipe_imports_only_its_models_and_the_rest_is_still_there():
+    code = """
+import sys
+import mindnlp_gpt.inference, mindnlp_gpt.training
+assert not {"datasets", "evaluate", "jieba", "mindnlp.transformers.models.llama"} & {*sys.modules}
+from mindnlp.transformers import GPTConfig as early
+import mindnlp
+assert callable(mindnlp.dataset.load_dataset) and callable(mindnlp.evaluate.load)
+from mindnlp.transformers import *
+assert GPTConfig is early and type(AutoConfig.for_model("llama")) is LlamaConfig
+assert mindnlp.transformers.models.gpt.GPTConfig is early
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -98,6 +98,23 @@ def test_every_interpolation_works_with_a_policy_and_an_oblong_size(photos, meth
     assert 0.3 < images.std() < 3
 
 
+@pytest.mark.parametrize("method", ["nearest", "box", "bilinear", "hamming", "bicubic", "lanczos"])
+@pytest.mark.parametrize(("size", "crop_pct"), [(32, None), ((40, 24), 0.7), (130, 1.3)])
+def test_a_few_images_get_the_same_pixels_with_no_kernel(
+    photos, monkeypatch, method, size, crop_pct
+):
+    changes = {"input_size": size, "crop_pct": crop_pct, "interpolation": method}
+    compiled = epoch(photos, **changes)[0]
+    for kernel in (
+        "fast.resampling.resize",
+        "transforms.pipeline.normalise",
+        "images.decode.decode_window",
+    ):
+        monkeypatch.delattr(f"mindspore_augment.{kernel}")
+    few = batches.read_folder(photos).select(range(batches.FEW))
+    np.testing.assert_array_equal(epoch(few, **changes)[0], compiled[: batches.FEW])
+
+
 def test_a_one_pixel_image_can_be_trained_on(tmp_path):
     (tmp_path / "a").mkdir()
     (tmp_path / "a" / "dot.jpg").write_bytes(encoded(picture(1, 1)))

@@ -1,6 +1,8 @@
-"""Let a package offer names whose modules are slow to import."""
+"""Slow imports: put them off, and make them quicker."""
 
-from collections.abc import Callable, Mapping
+import gc
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -14,3 +16,16 @@ def imported_on_use(package: str, homes: Mapping[str, str]) -> Callable[[str], A
         return getattr(import_module(homes[name], package), name)
 
     return find
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A framework's import makes a million lasting objects, which would be searched in vain."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_enabled:
+            gc.enable()

@@ -5,8 +5,12 @@ until the module that it corrects is imported.
 """
 
 import functools
+import importlib.util
 import os
+import re
+import sys
 from contextlib import suppress
+from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
@@ -20,6 +24,46 @@ os.environ.setdefault("HF_ENDPOINT", "https://huggingface.co")
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
 # MindSpore warns of each deprecated operator that MindNLP names. Errors are still shown.
 os.environ.setdefault("GLOG_v", "3")
+
+
+def import_models_on_use() -> None:
+    """MindNLP imports 150 models, `datasets` and `evaluate`: half the time of a short `predict`."""
+    if "mindnlp" in sys.modules or not (root := importlib.util.find_spec("mindnlp")):
+        return
+    folders = root.submodule_search_locations
+    transformers = _put_off("mindnlp.transformers", folders)
+    transformers.models = _put_off("mindnlp.transformers.models", transformers.__path__)
+    for name in ("dataset", "evaluate"):
+        _put_off(f"mindnlp.{name}", folders)
+    importlib.import_module("mindnlp")
+
+
+def _put_off(name: str, folders: Any) -> Any:
+    """The real module, whose code runs once it is asked for something that the recipe lacks."""
+    spec: Any = PathFinder.find_spec(name, folders)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+
+    def find(wanted: str) -> Any:
+        if wanted.startswith("__") and wanted != "__all__":
+            raise AttributeError(wanted)
+        if name == "mindnlp.transformers" and (home := _home_of(wanted)):
+            return getattr(importlib.import_module(home, name), wanted)
+        del module.__getattr__
+        spec.loader.exec_module(module)
+        return getattr(module, wanted)
+
+    vars(module)["__getattr__"] = find
+    return module
+
+
+def _home_of(name: str) -> str | None:
+    if family := re.fullmatch("(GPT2?|Bert)(Config|ForSequenceClassification)", name):
+        return f".models.{family[1].lower()}"
+    homes = {
+        "PreTrainedModel": ".modeling_utils",
+        "PreTrainedTokenizerFast": ".tokenization_utils_fast",
+    }
+    return homes.get(name)
 
 
 @when_imported("mindspore")

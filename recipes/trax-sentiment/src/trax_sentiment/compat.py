@@ -5,7 +5,6 @@ The recipe takes `lazy_trax`: the same module, which imports TensorFlow only whe
 """
 
 import builtins
-import gc
 import importlib.util
 import inspect
 import io
@@ -21,6 +20,8 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+
+from pinbook_shared.lazy import collector_paused
 
 __all__ = ["imdb_download_replaced_by", "lazy_trax", "trax"]
 
@@ -134,19 +135,6 @@ def _cheap_stack() -> Iterator[None]:
 
     with mock.patch.multiple(inspect, stack=stack, getframeinfo=getframeinfo):
         yield
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The import makes a million lasting objects, which the collector would search in vain."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        if was_enabled:
-            gc.enable()
 
 
 def _keep_vocabularies_local() -> None:
@@ -266,7 +254,7 @@ def _find_in_data(name: str) -> Any:
 def _import_the_rest() -> Any:
     """All of Trax, with the patches of the parts that use TensorFlow."""
     global trax
-    with _collector_paused(), _cheap_stack():
+    with collector_paused(), _cheap_stack():
         with redirect_stderr(io.StringIO()):
             importlib.import_module("gym")
         keep_tensorflow_off_the_card()
@@ -288,7 +276,7 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(name)
 
 
-with _collector_paused(), _cheap_stack():
+with collector_paused(), _cheap_stack():
     _quiet_libraries()
     from .hardware import choose_device, keep_tensorflow_off_the_card
 

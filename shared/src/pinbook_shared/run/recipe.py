@@ -2,8 +2,9 @@
 
 import dataclasses
 import importlib
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import datetime, timezone
 from functools import cached_property, partial
 from pathlib import Path
@@ -16,6 +17,7 @@ from ..console import note
 from ..devices import card_count, require_device
 from ..errors import InputError
 from ..files import sha256_file
+from ..lazy import collector_paused
 from ..manifest import DEFAULT_PROFILE, MANIFEST_FILE, Manifest, read_manifest
 from .active import DryRun, OtherData, Run
 from .folder import own_run_folder
@@ -321,7 +323,9 @@ class Recipe(Generic[S]):
         return sha256_file(file) if file.is_file() else None
 
     def module(self, name: str) -> ModuleType:
-        return importlib.import_module(f"{self.package}.{name}")
+        name = f"{self.package}.{name}"
+        with nullcontext() if name in sys.modules else collector_paused():
+            return importlib.import_module(name)
 
     @property
     def _launcher(self) -> Launcher:

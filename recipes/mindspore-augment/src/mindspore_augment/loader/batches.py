@@ -35,6 +35,8 @@ Labels = NDArray[Any]
 TASK_PIXELS = 8_000_000
 """About 20 ms of work, beside which handing it to a worker costs little."""
 FEWEST_TO_FORK = 512
+FEW = 20
+"""So many photographs take Pillow less time than the kernels take to load, let alone compile."""
 HELD_BATCHES = 24
 """MindSpore queues up to 16. If the user holds more than the rest, new ones come through a pipe."""
 DEFAULT_SEED = 5489
@@ -73,6 +75,8 @@ class Batches:
                 f"{_describe(root)} has {len(self.images)} images, but "
                 f"batch_size={options.batch_size} on {self._ranks} shard(s) needs {needed}"
             )
+        if len(self.images) <= FEW and not options.is_training:
+            self.pipeline = options.pipeline(for_a_few=True)
         self._load: Callable[[int], Picture] = self.images.open
         if options.cache:
             usual = cache_dir("derived", "mindspore-augment", "images")

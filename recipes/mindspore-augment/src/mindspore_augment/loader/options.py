@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -115,11 +116,12 @@ class Options(msgspec.Struct, frozen=True):
             return self.input_size, self.input_size
         return self.input_size[-2], self.input_size[-1]
 
-    def pipeline(self) -> Pipeline:
+    def pipeline(self, for_a_few: bool = False) -> Pipeline:
         mean, std = np.array(self.mean), np.array(self.std)
         gain, offset = (1 / (255 * std)).astype(np.float32), (-mean / std).astype(np.float32)
         if not self.is_training or self.no_aug:
-            return Pipeline(self.size, self._centre_crop(), gain, offset)
+            middle = replace(self._centre_crop(), compiled=not for_a_few)
+            return Pipeline(self.size, middle, gain, offset, compiled=not for_a_few)
         scale, ratio = self.scale or (0.08, 1.0), self.ratio or (3 / 4, 4 / 3)
         crop = RandomCrop(self.size, scale, ratio, self.interpolation, self.hflip, self.vflip)
         erasing = Erasing(self.re_prob, self.re_mode, self.re_count) if self.re_prob else None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..fast import Floats, Pixels
+from ..fast import Floats, Pixels, unpack
 from ..fast.floats import mix_pair, normalise
 from ..fast.resampling import resample
 from ..images.decode import Picture
@@ -30,6 +30,8 @@ class Pipeline:
     erasing: "Erasing | None" = None
     splits: int = 1
     """Views of each crop. With several, the first is left without `augmentations`."""
+    compiled: bool = True
+    """Without the kernels the pixels are the same, and a few images need not wait for them."""
 
     def views(self, image: Picture, draws: Draws) -> list[Pixels]:
         crop = self.crop(image, draws)
@@ -42,7 +44,10 @@ class Pipeline:
         return views
 
     def finish(self, view: Pixels, out: Floats, draws: Draws, erase: bool = True) -> None:
-        normalise(view, self.gain, self.offset, out)
+        if self.compiled:
+            normalise(view, self.gain, self.offset, out)
+        else:
+            out[:] = (unpack(view) * self.gain + self.offset).transpose(2, 0, 1)
         if self.erasing and erase:
             self.erasing(out, draws)
 
@@ -98,6 +103,7 @@ class CentreCrop:
     interpolation: str
     squash: bool = False
     """Resize to `cover` itself, whatever the image's shape."""
+    compiled: bool = True
 
     def __call__(self, image: Picture, draws: Draws) -> Pixels:
         shape = image.shape[:2]
@@ -106,7 +112,7 @@ class CentreCrop:
             kept = min(resized, wanted)
             axes.append((0, length, resized, round((resized - kept) / 2), kept))
             margins.append(((wanted - kept) // 2, (wanted - kept + 1) // 2))
-        pixels = resample(image, axes[0], axes[1], self.interpolation)
+        pixels = resample(image, axes[0], axes[1], self.interpolation, compiled=self.compiled)
         # A crop_pct above 1 leaves a black border.
         return pixels if pixels.shape == self.size else np.pad(pixels, margins)
 
