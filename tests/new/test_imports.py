@@ -222,6 +222,22 @@ def test_only_the_imported_files_of_a_package_say_what_it_needs(script, infer):
     assert "kit/extra.py" in files_to_copy(read_tutorial(file, "3.8"))
 
 
+@pytest.mark.parametrize(
+    ("code", "more", "is_own"),
+    [
+        ("from d2l import course", "", True),
+        ("from d2l import torch", "", False),
+        ("import d2l", "", False),
+        ("from d2l import course", "setup.py", False),
+    ],
+)
+def test_a_repositorys_package_may_have_a_known_ones_name(script, code, more, is_own):
+    for name in ("LICENSE", "d2l/__init__.py", "d2l/course.py", *more.split()):
+        script("x = 1", f"book/{name}")
+    tutorial = read_tutorial(script(code, "book/ch1/lesson.py"), "3.8")
+    assert bool(tutorial.own_modules) == is_own
+
+
 def test_files_above_the_script_come_from_its_repository_and_no_further(script):
     for name in ("LICENSE", "code/common.py", "data/a.csv", "data/b.csv", "ownkit/__init__.py"):
         script("x", f"book/{name}")

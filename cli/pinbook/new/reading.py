@@ -149,10 +149,20 @@ def _module_folders(tutorial: Tutorial, name: str, python: str) -> Iterator[tupl
         if folder := tutorial.near(tutorial.folder, path):
             yield folder, folder
     # The author had installed the repository's own package, or named its folder in some other way.
-    is_taken = name in stdlib_module_names(python) or is_well_known(name)
-    if (tutorial.root or tutorial.extends_path) and not is_taken:
+    if (tutorial.root or tutorial.extends_path) and name not in stdlib_module_names(python):
         for folder in (*tutorial.reach[1:], tutorial.reach[-1] / "src"):
-            yield folder, tutorial.folder
+            if not is_well_known(name) or _is_namesake(tutorial, folder / name):
+                yield folder, tutorial.folder
+
+
+def _is_namesake(tutorial: Tutorial, package: Path) -> bool:
+    """A course's own package with a known one's name: not its source, nor notes about it."""
+    parts = (each.split(".") for each in tutorial.imports)
+    wanted = {each[1] for each in parts if each[0] == package.name and each[1:]}
+    held = {path.stem for path in package.glob("*")}
+    is_published = any((tutorial.reach[-1] / x).exists() for x in ("setup.py", "pyproject.toml"))
+    is_home = tutorial.folder.is_relative_to(package)
+    return bool(wanted) and wanted <= held and not (is_published or is_home)
 
 
 def _files_of(folder: Path, parts: list[str]) -> Iterator[Path]:
