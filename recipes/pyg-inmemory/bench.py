@@ -162,7 +162,7 @@ def time_training(root: Path) -> Iterator[Row]:
         settings = recipe.settings("tutorial", batch_size=size, fixed_shapes=False)
         fit = Fit(ours[:count], ours[:count], classes, settings, 0, Hardware(settings, device))
         loader = DataLoader(theirs[:count], size, True)
-        jobs = [pygs_epoch(fit, loader, device), partial(fit.train_epoch, fit.training)]
+        jobs = pygs_epoch(fit, loader, device), partial(fit.train_epoch, fit.training)
         yield size, torch.get_num_threads(), *compared(*best_seconds(jobs, ROUNDS))
     torch.set_num_threads(threads)
 

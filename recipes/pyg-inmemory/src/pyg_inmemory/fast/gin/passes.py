@@ -133,7 +133,8 @@ class Layer(torch.autograd.Function):
         _ = context.saved_tensors  # torch checks here that none was changed in place.
         blocks, edges, own = context.way_back
         gradient = _array(of_outputs)
-        found, needs_nodes = [], context.needs_input_grad[0]
+        found: list[Tensor] = []
+        needs_nodes = context.needs_input_grad[0]
         for block in reversed(blocks):
             gradient, of_block = _backward(block, gradient, needs_nodes or block is not blocks[0])
             found = [*map(torch.from_numpy, of_block), *found]
