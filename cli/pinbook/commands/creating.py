@@ -26,7 +26,7 @@ from ..project import find_recipe
     "--as-of",
     type=click.DateTime(["%Y-%m-%d", "%Y/%m/%d"]),
     metavar="YYYY-MM-DD",
-    help="The day it was written. It gets that day's releases.  [default: its date in git]",
+    help="The day whose releases it gets.  [default: its date in git, or a notebook's last run]",
 )
 @click.option("--python", metavar="3.N", help="The script's Python.  [default: one of that date]")
 @click.option(

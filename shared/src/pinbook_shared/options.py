@@ -114,7 +114,7 @@ set_option = click.option(
 out_option = click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
-    help="The new run's folder.  [default: runs/RECIPE/TIMESTAMP]",
+    help="The new folder. A sweep needs one.  [default for a run: runs/RECIPE/TIMESTAMP]",
 )
 resume_option = click.option(
     "--resume", is_flag=True, help="Continue the run in --out from its checkpoint."
