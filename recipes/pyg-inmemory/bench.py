@@ -3,6 +3,7 @@
 Both sides read the same .mat files. PyG's side is the tutorial's class, as the lesson repairs it.
 """
 
+import itertools
 import tempfile
 import timeit
 from collections import defaultdict
@@ -158,13 +159,14 @@ def time_training(root: Path) -> Iterator[Row]:
     count = TRAINING_NODES * len(ours) // len(ours.x)
     device, classes, threads = find_device(), ours.y.unique(), torch.get_num_threads()
     theirs._data.y = torch.searchsorted(classes, theirs._data.y)
-    for size in BATCH_SIZES if count > BATCH_SIZES[-1] else BATCH_SIZES[:1]:
-        settings = recipe.settings("tutorial", batch_size=size, fixed_shapes=False)
+    sizes = BATCH_SIZES if count > BATCH_SIZES[-1] else BATCH_SIZES[:1]
+    for size, used in itertools.product(sizes, sorted({1, threads})):
+        torch.set_num_threads(used)
+        settings = recipe.settings("tutorial", batch_size=size, fixed_shapes=False, threads=used)
         fit = Fit(ours[:count], ours[:count], classes, settings, 0, Hardware(settings, device))
         loader = DataLoader(theirs[:count], size, True)
         jobs = pygs_epoch(fit, loader, device), partial(fit.train_epoch, fit.training)
-        yield size, torch.get_num_threads(), *compared(*best_seconds(jobs, ROUNDS))
-    torch.set_num_threads(threads)
+        yield size, used, *compared(*best_seconds(jobs, ROUNDS))
 
 
 def pygs_epoch(fit: Fit, loader: DataLoader, device: torch.device) -> Callable[[], None]:

@@ -228,6 +228,8 @@ def test_only_the_imported_files_of_a_package_say_what_it_needs(script, infer):
         ("from d2l import course", "", True),
         ("from d2l import torch", "", False),
         ("import d2l", "", False),
+        ("import d2l\nfrom d2l import course\nd2l.plot()", "", False),
+        ("from d2l import notes", "d2l/notes/lesson.py", False),
         ("from d2l import course", "setup.py", False),
     ],
 )

@@ -157,9 +157,11 @@ def _module_folders(tutorial: Tutorial, name: str, python: str) -> Iterator[tupl
 
 def _is_namesake(tutorial: Tutorial, package: Path) -> bool:
     """A course's own package with a known one's name: not its source, nor notes about it."""
-    parts = (each.split(".") for each in tutorial.imports)
+    parts = (each.split(".") for each in (*tutorial.imports, *map(str, tutorial.uses)))
     wanted = {each[1] for each in parts if each[0] == package.name and each[1:]}
-    held = {path.stem for path in package.glob("*")}
+    held = {x.stem for x in package.glob("*.py")} | {
+        x.parent.name for x in package.glob("*/__init__.py")
+    }
     is_published = any((tutorial.reach[-1] / x).exists() for x in ("setup.py", "pyproject.toml"))
     is_home = tutorial.folder.is_relative_to(package)
     return bool(wanted) and wanted <= held and not (is_published or is_home)

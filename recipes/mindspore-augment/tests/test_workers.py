@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -92,9 +93,65 @@ def test_a_forked_copy_of_the_program_gets_its_own_workers_and_memory(many, daem
     np.testing.assert_array_equal(held, copy)
 
 
-def test_a_damaged_image_is_named_through_a_worker_and_mindspore(tmp_path):
-    write_classes(tmp_path, {"a": 9})
-    os.truncate(tmp_path / "a" / "7.jpg", 1000)
+def test_a_batch_that_a_forked_process_took_along_is_not_overwritten(many):
+    source, _ = started(many)
+    expected, epoch = pixels_of(source.epoch(0)), source.epoch(0)
+    context = multiprocessing.get_context("fork")
+    done = context.Event()
+
+    def compare(images):
+        done.wait()
+        os._exit(images.tobytes() != expected[0])
+
+    child = context.Process(target=compare, args=[next(epoch)[0]])
+    child.start()
+    rest = pixels_of(epoch)
+    done.set()
+    child.join()
+    assert (child.exitcode, rest) == (0, expected[1:])
+
+
+def test_two_loaders_at_once_keep_their_workers(many):
+    sources = [Batches(many, options(is_training=True)) for _ in range(2)]
+    both = zip(*(source.epoch(0) for source in sources), strict=True)
+    assert len({tuple(id(each.crew().buffers) for each in sources) for _ in both}) == 1
+
+
+def test_a_child_of_multiprocessing_ends_though_its_loader_is_alive(many):
+    kept = []
+    child = multiprocessing.get_context("fork").Process(target=lambda: kept.append(started(many)))
+    child.start()
+    child.join(120)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def test_workers_keep_no_pipe_of_the_users_open(many):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as reader:
+        source, _ = started(many)
+        list(source.epoch(0))
+        reader.stdin.close()
+        try:
+            assert reader.wait(60) == 0
+        finally:
+            reader.kill()
+
+
+def test_memory_for_batches_that_were_held_is_given_back(many):
+    source, _ = started(many)
+    list(source.epoch(0))
+    crew = source.crew()
+    filled = [crew.buffers[number].any() for number in range(crew.ahead + batches.HELD_BATCHES)]
+    assert sum(filled) <= crew.ahead + 4
+
+
+def test_a_used_loader_can_be_pickled(many):
+    source, _ = started(many)
+    assert pixels_of(pickle.loads(pickle.dumps(source)).epoch(0)) == pixels_of(source.epoch(0))
+
+
+def test_a_damaged_image_is_named_through_a_worker(tmp_path):
+    os.truncate(write_classes(tmp_path, {"a": 9}) / "a" / "7.jpg", 1000)
     with pytest.raises(InputError, match=r"^cannot decode .*7\.jpg"):
         list(create_imagenet_loader(tmp_path, 2, 96, 1))
 

@@ -68,6 +68,11 @@ def test_batches_of_transformed_graphs_equal_pygs(drawn, batch_size):
     assert_same_epoch(*both(dataset, batch_size=batch_size, shuffle=True))
 
 
+def test_columns_stored_side_by_side_are_joined_into_contiguous_rows():
+    graphs = [Data(torch.rand(3, nodes).T) for nodes in (4, 5)]
+    assert next(iter(GraphLoader(graphs, 2))).x.is_contiguous()
+
+
 def test_plain_transformed_graphs_are_joined_without_pyg(monkeypatch):
     ours, theirs = both(in_memory(plain_graphs(), transform=T.AddSelfLoops()), batch_size=4)
     expected = list(theirs)

@@ -37,13 +37,13 @@ def quick_calls(monkeypatch):
     return calls
 
 
-def twins(features=5, edit=lambda model: None, **settings):
+def twins(features=5, edit=lambda model: None, threads=1, **settings):
     torch.manual_seed(0)
     plain = GIN(features, torch.arange(2), Settings(dropout=0, **settings))
     for each in plain.parameters():
         each.data += torch.randn_like(each) / 20
     quick = copy.deepcopy(plain)
-    gin.train_quickly(quick)
+    gin.train_quickly(quick, threads)
     for model in (plain, quick):
         torch.manual_seed(1)
         edit(model)
@@ -71,17 +71,10 @@ def test_a_step_equals_pygs_in_doubles(sizes, hidden, batch_norm, quick_calls):
     assert len(quick_calls) == 2
 
 
-def test_the_layers_give_the_same_bits_with_any_number_of_threads():
-    batch, found = batch_of(3000, 2000, 900), []
-    for threads in (1, 3):
-        torch.set_num_threads(threads)
-        layers, nodes = twins()[1].layers, batch.x
-        for layer in layers:
-            nodes = layer(nodes, batch.edge_index)
-        nodes.backward(torch.ones_like(nodes))
-        found.append([nodes, *(each.grad for each in layers.parameters())])
-    torch.set_num_threads(1)
-    assert all(map(torch.equal, *found))
+def test_a_step_gives_the_same_bits_with_any_number_of_threads():
+    batch = batch_of(9000, 7000, 900)
+    one, three = (step(twins(threads=threads)[1], batch).values() for threads in (1, 3))
+    assert all(map(torch.equal, one, three))
 
 
 def doubled(_, inputs, outputs):

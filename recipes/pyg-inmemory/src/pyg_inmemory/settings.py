@@ -30,7 +30,7 @@ class Settings:
     split_seed: Annotated[int, Meta(ge=0)] = 0
     """Seed of the 80/10/10 split. `--seed` leaves the split alone, so that runs compare."""
     threads: Annotated[Positive | None, Neutral] = None
-    """For the CPU. By default one, or up to 8 where a batch has many thousands of nodes."""
+    """By default torch has one, and the GIN's kernels up to 8, which give the same weights."""
     compare_loaders: Annotated[bool | None, Neutral, TrainingOnly] = None
     """Time the tutorial's two data sets beside ours. By default, not on your own data."""
 

@@ -25,7 +25,7 @@ from ..orphans import end_with_parent
 from ..plot.painter import painter
 from .active import Run
 from .claims import print_results
-from .identity import SHARERS_VARIABLE, usable_cores
+from .identity import usable_cores
 from .record import RECORD_FILE, RunRecord, read_record
 from .request import Request, complete_request
 from .settings import settings_values
@@ -232,7 +232,7 @@ def _places(
         threads = max(getattr(each, "threads", None) or 1 for each in settings)
     at_once = min(jobs or max(usable_cores() // (ranks * threads), 1), len(requests))
     if recipe.forks or not hasattr(os, "sched_setaffinity"):
-        return [partial(os.environ.update, {SHARERS_VARIABLE: str(at_once)})] * at_once
+        return [lambda: None] * at_once
     cores = sorted(os.sched_getaffinity(0))
     return [partial(os.sched_setaffinity, 0, cores[at::at_once] or cores) for at in range(at_once)]
 

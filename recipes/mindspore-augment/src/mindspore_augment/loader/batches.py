@@ -1,7 +1,6 @@
 """An epoch's batches as NumPy arrays: their order, their labels, and who fills them."""
 
 import math
-import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future
@@ -82,7 +81,10 @@ class Batches:
             usual = cache_dir("derived", "mindspore-augment", "images")
             folder = usual if options.cache is True else options.cache
             self._load = CachedImages(self.images, Path(folder).expanduser(), self._workers).load
-        self._crews: dict[int, _Crew] = {}
+        self._crew: _Crew | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_crew": None}
 
     def __len__(self) -> int:
         if self.options.is_training:
@@ -90,10 +92,10 @@ class Batches:
         return -(-len(range(self._rank, len(self.images), self._ranks)) // self.options.batch_size)
 
     def crew(self) -> _Crew:
-        """Started on first use. A copy of this process must not use the original's."""
-        if os.getpid() not in self._crews:
-            self._crews[os.getpid()] = self._start_crew()
-        return self._crews[os.getpid()]
+        """Started on first use, and again when its buffers are no longer safe to write to."""
+        if not ((crew := self._crew) and crew.buffers.are_ours):
+            crew = self._crew = self._start_crew()
+        return crew
 
     def epoch(self, number: int, series: int = 0) -> Iterator[tuple[Floats, Labels]]:
         """Another `series` is another run of epochs from the same seed."""
@@ -102,18 +104,18 @@ class Batches:
         if self.options.is_training:
             order = order[Draws(self._order_seed, series, number, "order").permutation(len(order))]
         order = order[self._rank :: self._ranks]
-        size, crew = self.options.batch_size, self.crew()
+        size = self.options.batch_size
         started: deque[_Started] = deque()
         try:
             for step in range(len(self)):
                 batch = self._plan(key, step, order[step * size : (step + 1) * size].tolist())
-                started.append(_start(batch, crew))
+                started.append(_start(batch, crew := self.crew()))
                 if len(started) > crew.ahead:
                     yield self._finish(started.popleft())
             while started:
                 yield self._finish(started.popleft())
         except BrokenExecutor:
-            self._crews.pop(os.getpid(), None)
+            self._crew = None
             raise RunFailed(
                 "a worker of the image loader was killed. If memory ran out, use fewer workers"
             ) from None
@@ -128,7 +130,8 @@ class Batches:
         pairs = max(1, min(TASK_PIXELS // pixels, count // (2 * self._workers)) // 2)
         tasks = -(-rows // (2 * pairs))
         ahead = -(-2 * self._workers // tasks)
-        buffers = Buffers((self.pipeline.splits, rows, 3, *options.size), ahead + HELD_BATCHES)
+        shape = self.pipeline.splits, rows, 3, *options.size
+        buffers = Buffers(shape, ahead + HELD_BATCHES, spares=ahead + 3)
         filler = Filler(self._load, self.pipeline, options.re_split, buffers)
         if is_large := count >= FEWEST_TO_FORK:
             # The main kernels are then loaded once, and not by each worker.

@@ -12,10 +12,15 @@ import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
+from multiprocessing.context import ForkContext
+from pathlib import Path
 from typing import Any
 
 from numba.core.compiler_lock import global_compiler_lock
+
+from ..fast.buffers import FORKING_WORKERS
 
 Submit = Callable[..., Future[Any]]
 
@@ -27,23 +32,41 @@ def start_workers(work: Callable[..., Any], count: int, *, repays_forking: bool)
     can_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
     if not (can_fork and repays_forking and count > 1):
         return partial(ThreadPoolExecutor(count, "mindspore-augment").submit, work)
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _begin, (work,))
+    # A child of multiprocessing would wait for ever, at its exit, for workers that are no daemons.
+    context: Any = ForkContext()
+    context.Process = partial(context.Process, daemon=True)
+    pool = ProcessPoolExecutor(count, context, _begin, (work, _open_pipes()))
+    before = FORKING_WORKERS.set(True)
     # The first task forks them all. A lock that another thread held then would stay held in them.
-    with global_compiler_lock:
-        pool.submit(int)
+    try:
+        with global_compiler_lock:
+            pool.submit(int)
+    finally:
+        FORKING_WORKERS.reset(before)
     submit = partial(pool.submit, _call)
     weakref.finalize(submit, pool.shutdown, wait=False)  # Its own finaliser fails during exit.
     return submit
 
 
-def _begin(work: Callable[..., Any]) -> None:
+def _open_pipes() -> set[tuple[int, str]]:
+    found = set()
+    for link in Path("/proc/self/fd").glob("*"):
+        with suppress(OSError):
+            found.add((int(link.name), str(link.readlink())))
+    return {x for x in found if x[0] > 2 and x[1].startswith(("pipe:", "socket:"))}
+
+
+def _begin(work: Callable[..., Any], users_pipes: set[tuple[int, str]]) -> None:
     global _work
     _work = work
     gc.freeze()  # Collecting would touch, and so copy, every object of the parent.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        if callable(signal.getsignal(ending)):  # The parent's handler would save its work again.
-            signal.signal(ending, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    # Whoever reads one would not see it end when the user closes it.
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor, _ in users_pipes & _open_pipes():
+        os.dup2(nothing, descriptor)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

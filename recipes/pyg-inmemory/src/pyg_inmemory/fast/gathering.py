@@ -23,8 +23,8 @@ MAX_NARROWED = 128 << 20
 class Copies(list[tuple[Callable[[], None], list[Future[None]]]]):
     """Other threads start on a batch's large copies while this one does the rest of the batch."""
 
-    def start(self, job: Callable[[], None]) -> None:
-        helpers = min(torch.get_num_threads(), MAX_THREADS) - 1
+    def start(self, job: Callable[[], None], threads: int) -> None:
+        helpers = min(threads, MAX_THREADS) - 1
         self.append((job, [_threads(os.getpid(), helpers).submit(job) for _ in range(helpers)]))
 
     def finish(self) -> None:
@@ -63,7 +63,7 @@ class Gatherer:
             self._copy(out, *inputs)
             return out
         out = self._lend(size).reshape(shape)
-        copies.start(partial(self._copy_large, out, *inputs))
+        copies.start(partial(self._copy_large, out, *inputs), torch.get_num_threads())
         return out
 
     def release_buffers(self) -> None:

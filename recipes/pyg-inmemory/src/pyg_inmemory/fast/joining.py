@@ -26,7 +26,7 @@ def join(collater: Collater, graphs: list[Any]) -> Any:
             for array, start, first in zip(arrays, bounds.tolist(), nodes.tolist(), strict=False):
                 np.add(array, first, out=whole[..., start : start + array.shape[-1]])
         else:
-            whole = np.concatenate(arrays)
+            whole = np.ascontiguousarray(np.concatenate(arrays))
         joined[key], slices[key] = torch.from_numpy(whole), torch.from_numpy(bounds)
         increments[key] = torch.from_numpy(nodes[:-1] * counts_nodes(key))
     batch = Batch(_base_cls=Data)

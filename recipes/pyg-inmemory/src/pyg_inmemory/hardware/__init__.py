@@ -14,7 +14,6 @@ from pinbook_shared.run import Ranks
 from pinbook_shared.run.identity import usable_cores
 from pinbook_shared.team import ALONE, Team
 
-from ..fast.gathering import MAX_THREADS
 from ..fast.gin import train_quickly
 from ..settings import Settings
 from .devices import CPU, describe, find_device, grad_scaler, on_cpu, read_numbers, repeatably
@@ -23,8 +22,6 @@ from .padding import SkipPadding, ignores_padding
 from .ranks import join, share_buffers, state_from_first
 
 __all__ = ["Feed", "Hardware", "Share", "as_targets", "on_cpu", "read_numbers", "use_hardware"]
-
-NODES_FOR_A_THREAD = 10_000
 
 
 class Hardware:
@@ -45,11 +42,8 @@ class Hardware:
             note("Padding would change this model's results, so the batches keep their own shapes.")
             self.padded = False
         model.to(self.device)
-        if self.settings.threads is None and self.device == CPU:
-            nodes = len(graphs._data.x) * min(self.settings.batch_size, len(graphs)) // graphs.len()
-            torch.set_num_threads(min(1 + nodes // NODES_FOR_A_THREAD, usable_cores(), MAX_THREADS))
         if self.device == CPU and not self.padded:
-            train_quickly(model)
+            train_quickly(model, self.settings.threads or usable_cores())
         return model if self.team.size == 1 else nn.parallel.DistributedDataParallel(model)
 
     def feed(self, graphs: InMemoryDataset, classes: torch.Tensor, shuffle: bool = False) -> Feed:

@@ -14,34 +14,44 @@ from torch.nn.modules import module
 from torch_geometric.nn import BatchNorm, GINConv, SumAggregation
 
 from .kernels import LANES
-from .passes import Layer, Sums
+from .passes import Layer, Sums, threads_for
 
 _STEPS = ("forward", "propagate", "message", "aggregate", "update")
 
 
-def train_quickly(model: nn.Module) -> None:
+def train_quickly(model: nn.Module, threads: int) -> None:
     for layer in model.modules():
         if type(layer) is GINConv and "forward" not in vars(layer):
-            layer.forward = partial(_convolve, layer)
+            layer.forward = partial(_convolve, layer, threads)
         elif type(layer) is SumAggregation:
-            layer.reduce = partial(_pool, layer)
+            layer.reduce = partial(_pool, layer, threads)
 
 
-def _convolve(layer: GINConv, x: Any, edge_index: Any, size: Any = None) -> Tensor:
+def _convolve(layer: GINConv, threads: int, x: Any, edge_index: Any, size: Any = None) -> Tensor:
     suits = size is None and _suit(layer, x, edge_index) and edge_index.shape[:-1] == (2,)
     if not (suits and _only_adds(layer) and _fit(blocks := _blocks(layer.nn), x)):
         return GINConv.forward(layer, x, edge_index, size)
     parameters = [p for block in blocks for part in block if part for p in (part.weight, part.bias)]
     norms = [norm for _, norm in blocks]
-    return Layer.apply(x, edge_index.contiguous().numpy(), 1 + layer.eps.item(), norms, *parameters)
+    edges, own = edge_index.contiguous().numpy(), 1 + layer.eps.item()
+    return Layer.apply(x, edges, own, norms, threads_for(x, threads), *parameters)
 
 
 def _pool(
-    layer: SumAggregation, x: Any, index: Any, ptr: Any, count: Any, *how: Any, **named: Any
+    layer: SumAggregation,
+    threads: int,
+    x: Any,
+    index: Any,
+    ptr: Any,
+    count: Any,
+    *how: Any,
+    **named: Any,
 ) -> Tensor:
     is_usual = ptr is None and type(count) is int and (*how, *named.values()) == (-2, "sum")
     if is_usual and _suit(layer, x, index) and index.shape == x.shape[:1]:
-        return Sums.apply(x, np.arange(len(x)), index.contiguous().numpy(), count)
+        return Sums.apply(
+            x, np.arange(len(x)), index.contiguous().numpy(), count, threads_for(x, threads)
+        )
     return SumAggregation.reduce(layer, x, index, ptr, count, *how, **named)
 
 
