@@ -16,6 +16,7 @@ import paddle_liveplot
 from paddle_liveplot import load_data
 from paddle_liveplot.data import show
 from paddle_liveplot.table import choosing
+from paddle_liveplot.table.encoding import Term
 
 HEADER = "编号,城市,面积,日期,电梯,价格"
 CITIES = {"北京": 90, "上海": 60, "成都": 0}
@@ -126,6 +127,19 @@ def test_categories_alone_are_enough(train, write_table, tmp_path, header):
     path = write_table("new.csv", header.removesuffix(",y"), ["a", "b", "c"])
     found = [row["value"] for row in paddle_liveplot.predict(tmp_path / "run", path)]
     assert found == pytest.approx([0.2, 9.2, 4.7], abs=0.4)
+
+
+def test_the_search_fits_ridges_line_whether_levels_are_counted_in_pairs_or_not():
+    random = np.random.default_rng(0)
+    cells = np.column_stack([random.integers(n, size=300) for n in (3, 150, 5, *[200] * 8)]) + 0.0
+    one_hots = [Term.fit(cells, n, "category").one_hot(cells) for n in range(cells.shape[1])]
+    numbers, target, fitted = random.normal(size=(300, 2)), random.random(300), np.arange(300) > 40
+    search = choosing.Ridge(numbers, one_hots, target, fitted)
+    search.use(chosen := [2, 0, 1, 4, 9])
+    assert set(search.is_paired) == {True, False}
+    features = np.hstack([numbers, *(one_hots[n].toarray() for n in chosen)])
+    expected = Ridge(2).fit(features[fitted], target[fitted]).predict(features)
+    np.testing.assert_allclose(search.predict(2, 2, tolerance=1e-10), expected, atol=1e-7)
 
 
 def test_validation_raises_the_penalty_on_noise(write_table):

@@ -166,6 +166,11 @@ def test_a_header_with_a_comment_mark_keeps_its_quoted_names(write):
     assert table.columns == ["rooms", "area, m2", "price"]
 
 
+def test_cells_may_be_in_single_quotes(write):
+    table = read_numeric_table(write("a.csv", "rooms;'area; it''s m2';price\n3;50;9\n4;60;8\n"))
+    assert table.columns == ["rooms", "area; it's m2", "price"]
+
+
 def test_a_name_is_found_with_its_comment_mark(write):
     table = read_numeric_table(write("a.csv", "# a,b\n3,1\n"), columns=["# a"])
     assert table.values.tolist() == [[3]]

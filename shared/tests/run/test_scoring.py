@@ -40,6 +40,13 @@ def test_at_99_to_1_a_high_accuracy_is_not_enough(found, is_better):
     assert f"{found} of 10 found" in text
 
 
+def test_a_model_that_one_constant_answer_matches_does_not_beat_the_trivial_one():
+    truth = [0] * 10 + [1] * 50
+    metrics, scores, _ = score_classes(truth, [[0.4, 0.6]] * 60, "ab", trained_on=[0, 0, 1])
+    assert (scores.beats_trivial, scores.trivial_answer) == (False, "b")
+    assert (metrics["baseline_accuracy"], scores.trivial_score) == (10 / 60, 50 / 60)
+
+
 def test_the_interval_of_r2_usually_holds_the_true_value():
     random, held = np.random.default_rng(0), 0
     for _ in range(40):

@@ -16,6 +16,7 @@ from pinbook_shared.data.splits import Fold
 from pinbook_shared.data.tables import find_column, find_columns
 from pinbook_shared.errors import InputError
 from pinbook_shared.run import Run
+from pinbook_shared.run.active import DryRun
 
 from .scaling import blocks
 from .settings import Settings
@@ -117,6 +118,7 @@ def load(settings: Settings, run: Run) -> Data:
         penalty=settings.penalty,
         fold=run.fold,
         find_ids=find_ids,
+        with_features=not isinstance(run, DryRun),
     )
     sizes = data.sizes | ({WITHOUT_TARGET: data.found[-1].unread} if find_ids else {})
     run.identify_data(data.fingerprint, target=data.columns.target, **sizes)
@@ -146,6 +148,7 @@ def load_data(
     penalty: float | None = None,
     fold: Fold = None,
     find_ids: bool = True,
+    with_features: bool = True,
 ) -> Data:
     """A table, by default the sample, with a fixed fifth of its rows held out for the test."""
     ignored = [name.strip() for name in re.split("[,，]", ignore) if name.strip()]
@@ -179,7 +182,9 @@ def load_data(
     del table
     _check_numbers(source, used, *values)
 
-    choice = choose(used[:-1], values[0], groups[parts[0]], penalty)
+    choice = Choice([], 0, None, None, None)  # Enough to show rows, or to know them again.
+    if with_features:
+        choice = choose(used[:-1], values[0], groups[parts[0]], penalty)
     train, test = (
         Part(encode(choice.terms, own), own[:, -1:], own, own_places, groups[rows])
         for own, own_places, rows in zip(values, places, parts, strict=True)

@@ -62,9 +62,7 @@ class Fitted:
         self._all_known = [term for term in self.columns.terms if kinds[term.column] == Category()]
 
     def predict(self, values: np.ndarray, source: Path) -> np.ndarray:
-        for term in [
-            term for term in self._all_known if not term.one_hot(values).sum(axis=1).all()
-        ]:
+        for term in [term for term in self._all_known if not term.knows_all(values)]:
             name = self.columns.features[term.column]
             note(f"Column {name!r} has categories that training never saw. They count as average.")
             self._all_known.remove(term)

@@ -81,7 +81,7 @@ class Descent:
         self, settings: Settings, device: Device, model: Model, rows: Rows, best: LeastSquares
     ) -> None:
         self.settings, self.device, self.model, self.rows = settings, device, model, rows
-        self.best = best
+        self.best, self.fell_short = best, False
         self.inputs = model.inputs(rows.features)
         self.targets = paddle.to_tensor(model.target.apply(rows.target))
 
@@ -122,10 +122,9 @@ class Descent:
         return require_finite(self.model.mse(self.inputs, self.rows.target))
 
     def reach_optimum(self) -> None:
-        if is_short := not self.is_within(AIM):
-            note("The batches fell short of the best line, so the last step takes all rows.")
+        self.fell_short = not self.is_within(AIM)
         # A rare category hardly shows in the cost, and its coefficient must be right too.
-        if is_short or self.model.whitening.penalty:
+        if self.fell_short or self.model.whitening.penalty:
             descend(lambda: self.cost_of(self.inputs, self.targets), self.model.network)
         if not self.is_within(LIMIT) and builds_a_line():
             raise RunFailed(
@@ -170,6 +169,11 @@ def fit(settings: Settings, run: Run, data: Data, descent: Descent, done: int) -
                 with run.checkpoints.write(step) as folder:
                     model.save(folder)
             advance(1)
+    if descent.fell_short:
+        note(
+            "The batches left more error than the best line has, so the last step went on with "
+            "all rows at once. --set reach_optimum=false leaves that step out."
+        )
     return descent.mse()
 
 

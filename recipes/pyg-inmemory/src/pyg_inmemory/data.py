@@ -61,6 +61,11 @@ def load(settings: Settings, run: Run) -> Split:
         content.update(b"".join(digests[graphs.parts[p]].tobytes() for p in sorted(graphs.parts)))
     else:
         parts = split(order, 0.8, 0.1, 0.1)
+        if not earlier and (different := len(np.unique(digests))) < 0.95 * len(digests):
+            note(
+                f"Only {different:,} of the {len(digests):,} graphs are different. Copies stay in "
+                f"one part, so the parts have {', '.join(f'{len(x):,}' for x in parts)} graphs."
+            )
     _require_enough(graphs, parts, labels, task)
 
     training, validation, test = (dataset[rows] for rows in parts)

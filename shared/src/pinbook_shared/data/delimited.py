@@ -26,6 +26,7 @@ EXCEL_SEPARATOR_LINE = re.compile(r"sep=(.)\s*", re.IGNORECASE)
 class Dialect(NamedTuple):
     separator: str
     quoted: bool = True
+    quote: str = '"'
 
 
 def first_few(items: Iterable[Item], most: int, length: Callable[[Item], int]) -> list[Item]:
@@ -51,6 +52,9 @@ def find_dialect(file: TextFile, default: str) -> Dialect:
         # A bare quotation mark in a TSV file would hide the rows after it.
         unquoted = [line.replace('"', "") for line in sample]
         scores["\t"] = max(scores["\t"], _regularity(unquoted, "\t"))
+        for separator in ";|," if max(scores.values()) < 1 else "":
+            if _regularity(sample, separator, "'") == 1:
+                return Dialect(separator, quote="'")
         separator = max(scores, key=scores.__getitem__) if any(scores.values()) else default
     return Dialect(separator, quoted=separator != "\t" or _quotes_enclose_cells(file))
 
@@ -64,6 +68,7 @@ def read_delimited(file: TextFile, dialect: Dialect) -> Iterator[Row]:
         file.lines(),
         delimiter=dialect.separator,
         quoting=csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE,
+        quotechar=dialect.quote,
         skipinitialspace=True,
         strict=True,
     )
@@ -84,7 +89,7 @@ def _split_at_spaces(line: str) -> list[str]:
     return [cell.strip('"') for cell in re.findall(r'"[^"\n]*"(?!\S)|[^ \t\n]+', line)]
 
 
-def _regularity(sample: list[str], separator: str) -> float:
+def _regularity(sample: list[str], separator: str, quote: str = '"') -> float:
     """The share of rows that have the usual number of cells, if that is two or more."""
     rows: Iterable[list[str]] = []
     if separator == SPACES:
@@ -95,7 +100,9 @@ def _regularity(sample: list[str], separator: str) -> float:
         ]
     else:
         with suppress(csv.Error):
-            rows = list(csv.reader(sample, delimiter=separator, skipinitialspace=True))
+            rows = list(
+                csv.reader(sample, delimiter=separator, quotechar=quote, skipinitialspace=True)
+            )
     widths = list(map(len, rows))
     cut = [width for width in widths if width > 1]
     if not cut:

@@ -82,9 +82,8 @@ def describe_scores(scores: Scores) -> list[str]:
         low, high = scores.interval
         size += f" The 95% interval of {scores.metric} is {low:.4g} to {high:.4g}."
     trivial = f"The trivial answer, always {scores.trivial_answer},"
-    trivial += (
-        " has no score." if scores.trivial_score is None else f" scores {scores.trivial_score:.4g}."
-    )
+    score = scores.trivial_score
+    trivial += " has no score." if score is None else f" scores {round(score, 4) + 0:.4g}."
     if not scores.beats_trivial:
         trivial += " On this test the model is no better than the trivial answer"
         trivial += ", beyond what chance could give." if scores.leads else "."

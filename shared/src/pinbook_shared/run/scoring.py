@@ -34,12 +34,16 @@ def score_classes(
         "baseline_accuracy": float(trivially_right.mean()),
         "test_macro_f1": float(np.mean([x.f1 for x in each if x.examples or x.answers])),
     }
+    # Where the parts' classes differ in size, another constant answer may match the model.
+    if trivially_right.sum() < right.sum() <= np.bincount(truth).max():
+        commonest = int(np.bincount(truth).argmax())
+        trivially_right = truth == commonest
     scores = Scores(
         metric="test_accuracy",
         examples=len(truth),
         interval=_exact_interval(int(right.sum()), int((~right).sum())),
         trivial_answer=str(classes[commonest]),
-        trivial_score=metrics["baseline_accuracy"],
+        trivial_score=float(trivially_right.mean()),
         leads=bool(right.sum() > trivially_right.sum()),
         beats_trivial=_wins_more_often(right, trivially_right),
         weakest=sorted(tested, key=lambda score: score.f1)[:WEAKEST_SHOWN],

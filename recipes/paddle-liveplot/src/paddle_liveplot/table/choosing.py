@@ -54,12 +54,11 @@ class Validation:
     def __init__(
         self, numbers: np.ndarray, one_hots: list[Any], target: np.ndarray, groups: np.ndarray
     ) -> None:
-        self.one_hots = one_hots
         self.in_use: tuple[int, ...] = ()
         folds, rows = [], 0
         for fold in validation_folds(groups):
             if rows < ENOUGH_ROWS:
-                folds.append(Ridge(numbers, target, ~fold))
+                folds.append(Ridge(numbers, one_hots, target, ~fold))
                 rows += fold.sum()
         self.folds = folds
         self.variance = np.concatenate([target[~fold.fitted] for fold in folds]).var()
@@ -69,7 +68,7 @@ class Validation:
         errors = []
         for fold in self.folds:
             if trial.categories != self.in_use:
-                fold.use([self.one_hots[place] for place in trial.categories])
+                fold.use(trial.categories)
             predicted = fold.predict(trial.on_numbers, trial.on_categories)
             errors.append((predicted - fold.target)[~fold.fitted] ** 2)
         self.in_use = trial.categories
@@ -126,8 +125,8 @@ def choose(
 
     terms = [levelled[place] for place in trial.categories]
     if large := _too_large(terms, len(values)):
-        ridge = Ridge(numbers, target, np.ones(len(target), bool))
-        ridge.use([one_hots[place] for place in trial.categories])
+        ridge = Ridge(numbers, one_hots, target, np.ones(len(target), bool))
+        ridge.use(trial.categories)
         ridge.predict(trial.on_numbers, trial.on_categories, tolerance=1e-9)
         effects = np.split(ridge.effects, np.cumsum([len(term.levels) for term in terms]))
         for place in large:

@@ -62,26 +62,39 @@ class Term:
 
     def one_hot(self, values: np.ndarray) -> Any:
         """A sparse matrix of shape (rows, levels)."""
-        return self._encoder.transform(self.values_in(values)[:, None])
+        from scipy.sparse import csc_array
+
+        rows, levels = self._known(values)
+        places = rows.astype(np.int32), levels.astype(np.int32)
+        return csc_array((np.ones(len(rows)), places), (len(values), len(self.levels)))
 
     def features(self, values: np.ndarray) -> np.ndarray:
         if self.part == "number":
             return self.values_in(values)[:, None]
+        features, (rows, levels) = np.zeros((len(values), self.width)), self._known(values)
         if self.effects is None:
-            return self.one_hot(values).toarray()
-        return self.one_hot(values) @ self._effects
+            features[rows, levels] = 1
+        else:
+            features[rows, 0] = self._effects[levels]
+        return features
+
+    def knows_all(self, values: np.ndarray) -> bool:
+        return len(self._known(values)[0]) == len(values)
+
+    def _known(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows whose level training saw, and its place among the levels, which are sorted."""
+        levels, cells = self._levels, self.values_in(values)
+        places = np.minimum(np.searchsorted(levels, cells), len(levels) - 1)
+        rows = np.flatnonzero(levels[places] == cells)
+        return rows, places[rows]
+
+    @cached_property
+    def _levels(self) -> np.ndarray:
+        return np.array(self.levels)
 
     @cached_property
     def _effects(self) -> np.ndarray:
-        return np.array(self.effects)[:, None]
-
-    @cached_property
-    def _encoder(self) -> Any:
-        # Imported here, because it takes longer than all else in predicting from plain numbers.
-        from sklearn.preprocessing import OneHotEncoder
-
-        # Made again from its levels, so that no pickle is needed.
-        return OneHotEncoder(handle_unknown="ignore").fit(np.array(self.levels)[:, None])
+        return np.array(self.effects)
 
 
 def encode(terms: Sequence[Term], values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Ridge regression in closed form, to try choices on validation rows faster than training can."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,10 @@ class Ridge:
     The numbers are decomposed once. For the categories, conjugate gradients solve what is left.
     """
 
-    def __init__(self, numbers: np.ndarray, target: np.ndarray, fitted: np.ndarray) -> None:
+    def __init__(
+        self, numbers: np.ndarray, one_hots: Sequence[Any], target: np.ndarray, fitted: np.ndarray
+    ) -> None:
+        """`one_hots` has a sparse matrix for each term that `use` may choose."""
         self.numbers, self.target, self.fitted = numbers, target, fitted
         self.rows = int(fitted.sum())
         self.means, self.target_mean = fitted @ numbers / self.rows, fitted @ target / self.rows
@@ -26,22 +30,36 @@ class Ridge:
         )
         real = lengths > FLAT * lengths.max(initial=0)
         self.lengths, self.directions, self.shares = lengths[real], directions[real], shares[real]
+        self._one_hots = one_hots
+        self._bounds = np.cumsum([0, *(each.shape[1] for each in one_hots)])
         self.use(())
 
-    def use(self, one_hots: Sequence[Any]) -> None:
-        """Set the categories, as a sparse matrix for each term."""
+    def use(self, terms: Sequence[int]) -> None:
+        """Choose the categories."""
         self.one_hot, self.effects = None, np.zeros(0)
-        if not one_hots:
+        if not terms:
             return
+        levels = np.concatenate([np.arange(*self._bounds[term : term + 2]) for term in terms])
+        every, counts, overlap, is_paired, pairs = self._sums
+        self.one_hot, self.counts, self.overlap = every[:, levels], counts[levels], overlap[levels]
+        self.is_paired, self.pairs = is_paired[levels], pairs[levels][:, levels]
+        self.effects = np.zeros(len(levels))
+
+    @cached_property
+    def _sums(self) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, Any]:
+        """For all levels. How often two meet stands in for the rows, as far as that is smaller."""
         from scipy import sparse
 
-        self.one_hot = sparse.hstack(one_hots, format="csr")
-        self.counts = self.one_hot.T @ self.fitted
-        self.effects = np.zeros(len(self.counts))
-        self.overlap = np.empty((len(self.counts), len(self.lengths)))
-        for place, direction in enumerate(self.directions):
-            along = self.numbers @ direction - self.means @ direction
-            self.overlap[:, place] = self.one_hot.T @ (along * self.fitted)
+        every = sparse.hstack(self._one_hots, format="csc")
+        turned = (sparse.diags(self.fitted.astype(float)) @ every).T.tocsr()
+        counts = turned @ np.ones(len(self.fitted))
+        overlap = (turned @ self.numbers - np.outer(counts, self.means)) @ self.directions.T
+        widths = np.diff(self._bounds)
+        sizes = [np.minimum(width * widths, self.rows).sum() for width in np.sort(widths)]
+        fitting = np.cumsum(sizes) <= 2 * every.nnz
+        is_paired = np.repeat(np.argsort(np.argsort(widths)) < fitting.sum(), widths)
+        pairs = sparse.diags(is_paired.astype(float)) @ turned @ every
+        return every, counts, overlap, is_paired, pairs.tocsr()
 
     def predict(
         self, on_numbers: float, on_categories: float, tolerance: float = 1e-6
@@ -64,10 +82,15 @@ class Ridge:
 
         one_hot, counts, overlap = self.one_hot, self.counts, self.overlap
         assert one_hot is not None
-        turned = one_hot.T
+        others = np.flatnonzero(~self.is_paired)
+        turned, unpaired, with_others = one_hot.T, one_hot[:, others], self.pairs[:, others].T
+        unpaired_turned = unpaired.T
 
         def times(effects: np.ndarray) -> np.ndarray:
-            product = turned @ (one_hot @ effects * self.fitted) + penalty * effects
+            product = self.pairs @ effects + penalty * effects
+            if len(others):
+                product[others] += with_others @ effects
+                product[others] += unpaired_turned @ (unpaired @ effects[others] * self.fitted)
             by_numbers = overlap @ (effects @ overlap / curvature)
             return product - counts * (counts @ effects / self.rows) - by_numbers
 

@@ -116,7 +116,8 @@ def missing(where: str, name: str, option: str, present: Iterable[str]) -> Input
     names = ", ".join(present) or "nothing"
     return InputError(
         f"{where} has no {name!r}; it holds {names}. "
-        f"If the variable has another name, give that as the option {option}."
+        f"If the variable has another name, give that as the option {option}: "
+        f"--set {option}=NAME"
     )
 
 
