@@ -2,7 +2,8 @@
 
 Each library has its own process, with batches of 64 and a consumer that only takes them.
 A first epoch warms it up, and then whole epochs are timed. The serial share is the part of the
-processor's time that this loader spends outside its workers, MindSpore's iterator included.
+processor's time that this loader spends outside its workers.
+The figure in brackets includes MindSpore's iterator.
 """
 
 import argparse
@@ -42,9 +43,9 @@ def speed_table(cases: list[str], folder: Path, seconds: float, workers: int) ->
         # A peer that reads no MindRecord is compared on the same images as files.
         forms = [rates[case] or rates.get("train", {}) for rates in others]
         peers = [max((rate for rate, _ in each.values()), default=0) for each in forms]
-        (plain, serial), (cached, _) = ours[case].values()
+        (plain, in_all), (_, serial), (cached, _) = ours[case].values()
         row = [CASES[case].title, *(f"{rate:,.0f}" if rate else "" for rate in (*peers, plain))]
-        row += [f"{plain / max(peers):.1f}x", f"{serial:.1%}" if workers > 1 else ""]
+        row += [f"{plain / max(peers):.1f}x", f"{serial:.1%} ({in_all:.1%})" if workers > 1 else ""]
         rows.append([*row, f"{cached:,.0f}"])
     header = ["", *PEERS.values(), "this loader", "to fastest peer", "serial", "with cache"]
     print_table(f"Images a second, with {workers} worker(s)", header, rows)

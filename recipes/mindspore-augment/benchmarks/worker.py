@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ def ours(case: Case, root: Path) -> Iterator[tuple[str, Epoch]]:
             cache=cache,
         )
         yield name, loader.__iter__
+        if not cache:
+            yield "arrays", partial(loader.batches.epoch, 0)
 
 
 def timm(case: Case, root: Path) -> Iterator[tuple[str, Epoch]]:

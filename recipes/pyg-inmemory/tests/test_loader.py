@@ -68,6 +68,14 @@ def test_batches_of_transformed_graphs_equal_pygs(drawn, batch_size):
     assert_same_epoch(*both(dataset, batch_size=batch_size, shuffle=True))
 
 
+def test_a_mat_data_set_gives_a_batchs_graphs_as_it_gives_each(tmp_path):
+    dataset = read(tmp_path, *map(path_graph, range(3, 9)))[[4, 0, 2, 5]]
+    for changed in ("transform", "get"):
+        get = dataset.get
+        setattr(dataset, changed, T.AddSelfLoops() if changed == "transform" else lambda _: get(1))  # noqa: B023
+        assert_same(dataset.__getitems__([3, 0, -2]), [dataset[n] for n in (3, 0, -2)])
+
+
 def test_columns_stored_side_by_side_are_joined_into_contiguous_rows():
     graphs = [Data(torch.rand(3, nodes).T) for nodes in (4, 5)]
     assert next(iter(GraphLoader(graphs, 2))).x.is_contiguous()

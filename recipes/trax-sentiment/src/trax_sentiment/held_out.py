@@ -13,6 +13,7 @@ import numpy as np
 from pinbook_shared.data import LabelledText, TextData
 
 from .background import in_background
+from .fast.hashing import hash_ngrams
 from .ngrams import Counted, choose_cutting, count_ngrams
 from .settings import Settings
 from .svm import Table, learn_votes
@@ -35,6 +36,7 @@ class Voting(NamedTuple):
     table: Future[Table]
     stand_ins: Future[list[StandIn]]
     """At least one. None of them has learned a validation text."""
+    test_ids: Future[list[np.ndarray]]
     learns_validation: bool
     """Whether `table` has. It does, unless the data set those texts apart itself."""
 
@@ -56,8 +58,13 @@ def start_voting(
     def learn_stand_ins() -> list[StandIn]:
         return [StandIn(learn(rest, STAND_IN_PASSES), held) for rest, held in folds(training)]
 
+    def encode_test() -> list[np.ndarray]:
+        hashed = list(hash_ngrams(data.test.texts, cutting))  # That needs no vocabulary yet.
+        return counted.result().vocabulary.look_up(hashed)
+
     table = in_background(learn, np.arange(len(texts)), PASSES)
-    return Voting(counted, table, in_background(learn_stand_ins), learns_validation)
+    stand_ins, test_ids = in_background(learn_stand_ins), in_background(encode_test)
+    return Voting(counted, table, stand_ins, test_ids, learns_validation)
 
 
 def folds(training: LabelledText) -> Iterator[tuple[np.ndarray, np.ndarray]]:

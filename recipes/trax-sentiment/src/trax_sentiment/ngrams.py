@@ -48,8 +48,11 @@ class NGrams:
 
     def encode(self, texts: Iterable[str]) -> list[np.ndarray]:
         """The ids of each text's known n-grams."""
+        return self.look_up(hash_ngrams(texts, self.cutting))
+
+    def look_up(self, hashed: Iterable[Block]) -> list[np.ndarray]:
         encoded = []
-        for hashes, bounds in hash_ngrams(texts, self.cutting):
+        for hashes, bounds in hashed:
             ids = self._id_of_hash.take(hashes)
             encoded += cut(*Block(ids, bounds).where(ids != 0))
         return encoded

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
-from .fast.solver import solve
+from .fast.solver import BLOCK_TEXTS, solve
 from .ngrams import Counted
 
 BAYES_SHARE = 0.4
@@ -30,9 +30,10 @@ class Table(NamedTuple):
 def learn_votes(
     counted: Counted, rows: np.ndarray, labels: np.ndarray, n_classes: int, passes: int, seed: int
 ) -> Table:
-    """From these rows alone. An n-gram that they lack gets no votes and no mass."""
-    texts, labels = counted.matrix[rows], labels[rows]
-    texts.data = np.ones(texts.nnz, np.float32)
+    """From these sorted rows alone. An n-gram that they lack gets no votes and no mass."""
+    chosen = counted.matrix if len(rows) == len(labels) else counted.matrix[rows]
+    ones, labels = np.ones(chosen.nnz, np.float32), labels[rows]
+    texts = csr_array((ones, chosen.indices, chosen.indptr), chosen.shape)
     sizes = _sizes(texts, labels, n_classes)
     # An id that stands for several n-grams is as long as they are together.
     roots = np.sqrt(counted.ngrams_per_id)
@@ -68,10 +69,13 @@ def _sizes(texts: csr_array, labels: np.ndarray, n_classes: int) -> np.ndarray:
 
 
 def _unit_rows(texts: csr_array, sizes: np.ndarray) -> csr_array:
-    values = sizes.take(texts.indices)
+    """In place, and a few texts at a time: new memory takes longer than the arithmetic."""
     lengths = np.sqrt(np.maximum(texts @ sizes**2, 1e-12))
-    values /= np.repeat(lengths, np.diff(texts.indptr))
-    return csr_array((values, texts.indices, texts.indptr), texts.shape)
+    for first in range(0, len(lengths), BLOCK_TEXTS):
+        ends = texts.indptr[first : first + BLOCK_TEXTS + 1]
+        entries, own = slice(ends[0], ends[-1]), lengths[first : first + BLOCK_TEXTS]
+        texts.data[entries] = sizes.take(texts.indices[entries]) / np.repeat(own, np.diff(ends))
+    return texts
 
 
 def _class_sums(features: csr_array, labels: np.ndarray, n_classes: int) -> np.ndarray:

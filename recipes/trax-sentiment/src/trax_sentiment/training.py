@@ -93,7 +93,6 @@ def train_ngrams(settings: Settings, run: Run, data: Reviews) -> Trained:
     ngrams = data.voting.counted.result().vocabulary
     texts, labels = data.training.texts, data.training.labels
     validation = ngrams.encode(data.validation.texts)
-    test_texts = in_background(ngrams.encode, data.test.texts)
     classifier = Classifier(ngrams, data.classes, settings.width)
     votes_layer, later_layers = classifier.model.sublayers
 
@@ -123,7 +122,7 @@ def train_ngrams(settings: Settings, run: Run, data: Reviews) -> Trained:
     if not data.voting.learns_validation:
         predicted = classifier.log_probabilities(validation)
         metrics = score("validation", predicted, data.validation.labels)
-    return classifier, test_texts, metrics
+    return classifier, data.voting.test_ids, metrics
 
 
 class Progress(NamedTuple):

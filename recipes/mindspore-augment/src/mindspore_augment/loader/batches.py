@@ -31,8 +31,8 @@ from .workers import Submit, start_workers
 
 Labels = NDArray[Any]
 """int32 [batch], or float32 [batch, num_classes]."""
-TASK_PIXELS = 8_000_000
-"""About 20 ms of work, beside which handing it to a worker costs little."""
+TASK_PIXELS = 24_000_000
+"""About 50 ms of work, beside which handing it to a worker costs little."""
 FEWEST_TO_FORK = 512
 FEW = 20
 """So many photographs take Pillow less time than the kernels take to load, let alone compile."""
@@ -129,11 +129,11 @@ class Batches:
         pixels = math.prod(self._load(0).shape[:2]) + 2 * math.prod(options.size)
         pairs = max(1, min(TASK_PIXELS // pixels, count // (2 * self._workers)) // 2)
         tasks = -(-rows // (2 * pairs))
-        ahead = -(-2 * self._workers // tasks)
+        ahead = -(-(self._workers + 2) // tasks)
         shape = self.pipeline.splits, rows, 3, *options.size
         buffers = Buffers(shape, ahead + HELD_BATCHES, spares=ahead + 3)
         filler = Filler(self._load, self.pipeline, options.re_split, buffers)
-        if is_large := count >= FEWEST_TO_FORK:
+        if is_large := count >= FEWEST_TO_FORK or count * pixels > 10 * TASK_PIXELS:
             # The main kernels are then loaded once, and not by each worker.
             filler.fill(Batch((), [0], []), range(1), None)
         submit = start_workers(filler.fill, self._workers, repays_forking=is_large)
@@ -152,7 +152,8 @@ class Batches:
         if self._smoothing is not None:
             mixes = batch.mixes or [Mix()] * len(hard)
             labels = soft_labels(hard, self.options.num_classes, self._smoothing, mixes)
-        return images.reshape(-1, *images.shape[2:]), np.concatenate([labels] * len(images))
+        labels = labels if len(images) == 1 else np.concatenate([labels] * len(images))
+        return images.reshape(-1, *images.shape[2:]), labels
 
 
 def _start(batch: Batch, crew: _Crew) -> _Started:

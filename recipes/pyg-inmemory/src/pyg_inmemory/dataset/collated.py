@@ -16,37 +16,37 @@ class Collated(NamedTuple):
     """The fields that are int64 in a graph, and are kept in fewer bytes."""
 
     def graph(self, index: int) -> Data:
-        """A copy, so that a transform that works in place cannot change the data set."""
+        return self.graphs([index])[0]
+
+    def graphs(self, indices: Sequence[int]) -> list[Data]:
+        """Copies, so that a transform that works in place cannot change the data set."""
         whole = self.data._store
-        graph = type(self.data)()
-        fields = graph._store._mapping  # Setting them one by one would cost more than the copies.
+        graphs = [type(self.data)() for _ in indices]
+        # Setting the fields one by one would cost more than the copies.
+        stores = [graph._store._mapping for graph in graphs]
         for key, slices in self.slices.items():
-            value = whole.get(key)
-            if value is None:
+            if (value := whole.get(key)) is None:
                 continue
-            if type(value) is not torch.Tensor:
-                return self._by_pyg(index)
-            bounds = slices.numpy()
-            start, end = bounds.item(index), bounds.item(index + 1)
-            dim = self.data.__cat_dim__(key, value, whole)
-            run = start if dim is None else slice(start, end)
-            index_along_dim = (*[slice(None)] * ((dim or 0) % value.dim()), run, ...)
-            fields[key] = _copy(value, index_along_dim, widen=key in self.narrowed)
+            try:  # NumPy slices and copies small arrays in a third of the time.
+                array = value.numpy() if type(value) is torch.Tensor else None
+            except (TypeError, RuntimeError):  # bfloat16, or on a GPU
+                array = None
+            if array is None:
+                return list(map(self._by_pyg, indices))
+            dim, bound = self.data.__cat_dim__(key, value, whole), slices.numpy().item
+            before = (slice(None),) * ((dim or 0) % array.ndim)
+            dtype = np.int64 if key in self.narrowed else None
+            for store, index in zip(stores, indices, strict=True):
+                start, end = bound(index), bound(index + 1)
+                part = array[(*before, start if dim is None else slice(start, end), ...)]
+                store[key] = torch.from_numpy(np.array(part, dtype, order="C"))
         if "_num_nodes" in vars(whole):
-            graph.num_nodes = whole._num_nodes[index]
-        return graph
+            for graph, index in zip(graphs, indices, strict=True):
+                graph.num_nodes = whole._num_nodes[index]
+        return graphs
 
     def _by_pyg(self, index: int) -> Data:
         graph = separate(type(self.data), self.data, index, self.slices, decrement=False)
         # `clone` would copy the whole storage behind each view.
         graph.apply(lambda value: value.clone(memory_format=torch.contiguous_format))
         return graph.apply(torch.Tensor.long, *self.narrowed) if self.narrowed else graph
-
-
-def _copy(value: torch.Tensor, index: tuple[Any, ...], widen: bool) -> torch.Tensor:
-    try:
-        array = value.numpy()  # NumPy slices and copies small arrays in a third of the time.
-    except (TypeError, RuntimeError):  # bfloat16, or on a GPU
-        part = value[index].clone(memory_format=torch.contiguous_format)
-        return part.long() if widen else part
-    return torch.from_numpy(np.array(array[index], np.int64 if widen else None, order="C"))

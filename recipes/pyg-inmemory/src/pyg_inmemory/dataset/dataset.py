@@ -2,9 +2,11 @@
 
 import copy
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch_geometric.data import Data, InMemoryDataset
 
 from pinbook_shared.console import note
@@ -109,6 +111,19 @@ class MatGraphDataset(InMemoryDataset):
             return self._data.clone()
         graphs = Collated(self._data, self.slices, self._narrowed)
         return graphs.graph(idx if idx >= 0 else idx + self.len())
+
+    def __getitems__(self, indices: Sequence[Any]) -> list[Any]:
+        """torch's loaders ask for a whole batch with this."""
+        is_changed = any(
+            getattr(getattr(self, name), "__func__", None) is not getattr(MatGraphDataset, name)
+            for name in ("get", "__getitem__")
+        )
+        places = self.indices()
+        numbers = [places[x] if isinstance(x, int | np.integer) else -1 for x in indices]
+        if is_changed or self.slices is None or min(numbers, default=-1) < 0:
+            return [self[index] for index in indices]
+        graphs = Collated(self._data, self.slices, self._narrowed).graphs(numbers)
+        return graphs if self.transform is None else list(map(self.transform, graphs))
 
     def copy(self, idx: Any = None) -> "MatGraphDataset":
         chosen = self if idx is None else self.index_select(idx)
