@@ -24,6 +24,7 @@ TAG = "pinbook-benchmark"
 RECIPES = sorted(path.parent.name for path in ROOT.glob("recipes/*/recipe.toml"))
 PLAIN = """
 FROM {base}
+ENV PIP_BREAK_SYSTEM_PACKAGES=1
 COPY {recipe}/locks/cpu.txt /requirements.txt
 RUN --mount=from=wheels,target=/wheels --mount=type=secret,id=cert --mount=type=secret,id=index \\
     [ -s /run/secrets/cert ] && export PIP_CERT=/run/secrets/cert; \\
