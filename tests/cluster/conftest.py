@@ -15,6 +15,8 @@ from pinbook.project import ROOT
 
 USER = os.environ.get("PINBOOK_CLUSTER_USER")
 PASSED_ON = ("PIP_", "SSL_", "SLURM_CONF", "LANG")
+# These choose the arithmetic, so both accounts must have the same.
+PASSED_ON += ("OMP_", "OPENBLAS_", "MKL_")
 # Compressing is most of the time that a conversion takes.
 UNCOMPRESSED = {"APPTAINER_MKSQUASHFS_ARGS": "-noI -noD -noF -noX -no-duplicates"}
 
