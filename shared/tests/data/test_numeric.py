@@ -1,6 +1,8 @@
 import pytest
 
 from pinbook_shared.data import iter_numeric_table, numeric, read_numeric_table
+from pinbook_shared.data.delimited import find_dialect
+from pinbook_shared.data.text_file import TextFile
 from pinbook_shared.errors import InputError
 
 NAMES = ["面积", "price"]
@@ -169,6 +171,11 @@ def test_a_header_with_a_comment_mark_keeps_its_quoted_names(write):
 def test_cells_may_be_in_single_quotes(write):
     table = read_numeric_table(write("a.csv", "rooms;'area; it''s m2';price\n3;50;9\n4;60;8\n"))
     assert table.columns == ["rooms", "area; it's m2", "price"]
+
+
+def test_an_apostrophe_that_opens_a_cell_is_no_quotation_mark(write):
+    file = write("a.csv", "Well, 'tis fine\nno\nyes\n")
+    assert find_dialect(TextFile(file, "utf-8"), ",").quote == '"'
 
 
 def test_a_name_is_found_with_its_comment_mark(write):

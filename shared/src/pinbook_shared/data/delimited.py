@@ -100,9 +100,15 @@ def _regularity(sample: list[str], separator: str, quote: str = '"') -> float:
         ]
     else:
         with suppress(csv.Error):
-            rows = list(
-                csv.reader(sample, delimiter=separator, quotechar=quote, skipinitialspace=True)
+            # An apostrophe is a quotation mark only where every one is in its place.
+            reader = csv.reader(
+                sample,
+                delimiter=separator,
+                quotechar=quote,
+                skipinitialspace=True,
+                strict=quote == "'",
             )
+            rows = list(reader)
     widths = list(map(len, rows))
     cut = [width for width in widths if width > 1]
     if not cut:
