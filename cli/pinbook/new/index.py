@@ -66,6 +66,11 @@ def releases_of(package: str, *, previews: bool = False) -> list[Release]:
     return sorted(filter(None, files), key=lambda release: (release.version, release.day))
 
 
+def day_of(package: str, version: Version, default: date) -> date:
+    """When its first file came out."""
+    return min((x.day for x in releases_of(package) if x.version == version), default=default)
+
+
 def holds_module(release: Release, module: str) -> bool:
     """By the names of its files. None of its code runs."""
     if release.address.partition("#")[0].endswith(".tar.gz"):

@@ -17,7 +17,7 @@ from ..channel import Unsolvable
 from ..locks import UNSATISFIABLE, ResolveError
 from .builds import with_builds
 from .import_map import import_map, is_well_known
-from .index import Release, releases_of
+from .index import Release, day_of, releases_of
 from .needs import family, name_of, symptoms_in
 from .packages import guess, top_module
 from .proving import INSTALLED, UNBUILT, UNRESOLVED, Outcome, Problem
@@ -238,7 +238,7 @@ def _suspects(problem: Problem, versions: dict[str, str]) -> list[str]:
 
 def _steps(name: str, version: Version, wish: Wish) -> Sequence[int]:
     """A release from long before the day is more likely too old than too new."""
-    own = min((x.day for x in releases_of(name) if x.version == version), default=wish.day)
+    own = day_of(name, version, wish.day)
     return sorted(STEPS, key=lambda step: step < 0) if wish.day - own > YEAR else STEPS
 
 

@@ -18,7 +18,7 @@ from .. import kernels
 from ..locks import UNSATISFIABLE, ResolveError
 from .builds import conda_build, conda_releases, resolved
 from .evidence import Hint
-from .index import Release, releases_of
+from .index import Release, day_of, releases_of
 from .needs import family, name_of, needs_of
 
 MAX_STEPS = 25
@@ -299,7 +299,7 @@ class _Settling:
             if name in kernels.PARTS or self.wanted[name].specifier or name in self.builds:
                 continue
             version = Version(versions.get(name, "0"))  # A marker may have left it out.
-            own = min((x.day for x in releases_of(name) if x.version == version), default=day)
+            own = day_of(name, version, day)
             following = min((x.day for x in releases_of(name) if x.version > version), default=own)
             is_gap = following - own > 2 * YEAR and day - own > YEAR / 2
             if is_gap or (own < following < day and day - own > YEAR):

@@ -82,8 +82,11 @@ class GraphLoader(DataLoader):
         plan = self._plan()
         return plan if isinstance(plan, str) else None
 
+    def _batches_as_pyg_does(self) -> bool:
+        return self._auto_collation and type(self.collate_fn) is Collater
+
     def _plan(self) -> BatchPlan | str:
-        if not self._auto_collation or type(self.collate_fn) is not Collater:
+        if not self._batches_as_pyg_does():
             return "the loader does not batch with PyG's Collater"
         source, home = vars(self).get("_source"), self._home()
         if source is None or source.collater is not self.collate_fn or source.home != home:
@@ -100,7 +103,7 @@ class GraphLoader(DataLoader):
 
     def _get_iterator(self) -> Any:
         plan = self._plan()
-        if not self._auto_collation or type(self.collate_fn) is not Collater:
+        if not self._batches_as_pyg_does():
             return super()._get_iterator()
         # The iterator fetches from the twin's data set, and `self.dataset` stays the caller's.
         twin = copy.copy(self)
